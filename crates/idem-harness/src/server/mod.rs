@@ -1,0 +1,19 @@
+//! Throwaway servers.
+//!
+//! Each struct lists its process first, so that it is dead before its port and data are given up.
+
+mod mysql;
+mod postgres;
+mod rabbitmq;
+mod redis;
+
+use anyhow::{Context, Result};
+pub use mysql::MySql;
+pub use postgres::Postgres;
+pub use rabbitmq::RabbitMq;
+pub use redis::Redis;
+use tempfile::TempDir;
+
+fn data_dir(server: &str) -> Result<TempDir> {
+    TempDir::with_prefix(format!("idem-{server}-")).context("cannot create a data directory")
+}

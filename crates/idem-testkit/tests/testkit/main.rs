@@ -1,0 +1,3 @@
+//! Tests of the test tools.
+
+mod clock;

@@ -1,0 +1,37 @@
+//! idem's development tasks, run as `cargo xtask`. Each command is one module.
+
+mod deps;
+mod install;
+mod lint;
+mod servers;
+mod shell;
+mod test;
+mod workspace;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// idem's development tasks.
+#[derive(Debug, Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    Deps(deps::Deps),
+    Lint(lint::Lint),
+    Test(test::Test),
+}
+
+fn main() -> ExitCode {
+    let outcome = match Task::parse() {
+        Task::Deps(deps) => deps.run(),
+        Task::Lint(lint) => lint.run(),
+        Task::Test(test) => test.run(),
+    };
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}

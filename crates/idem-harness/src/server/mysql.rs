@@ -17,12 +17,14 @@ CREATE USER IF NOT EXISTS 'idem'@'127.0.0.1';
 GRANT ALL ON *.* TO 'idem'@'127.0.0.1' WITH GRANT OPTION;
 ";
 
-const SETTINGS: [&str; 6] = [
+const SETTINGS: [&str; 7] = [
     "--bind-address=127.0.0.1",
     "--skip-name-resolve",
     "--max-connections=300",
     "--innodb-flush-log-at-trx-commit=1",
     "--character-set-server=utf8mb4",
+    // Without it the server ignores Ctrl-C, and outlives a test that is interrupted.
+    "--gdb",
     // MySQL's second protocol has a fixed port. `loose` lets MariaDB pass over the option.
     "--loose-mysqlx=OFF",
 ];

@@ -44,6 +44,7 @@ fn mysql_greets_clients_after_a_crash() -> Result<()> {
     let mut greeting = [0; 5];
     TcpStream::connect(mysql.addr())?.read_exact(&mut greeting)?;
     assert_eq!(greeting[4], PROTOCOL_VERSION);
+    assert!(mysql.process().terminate()?.success());
     Ok(())
 }
 

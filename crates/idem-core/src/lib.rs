@@ -2,6 +2,7 @@
 #![cfg_attr(docsrs, feature(doc_cfg))]
 
 pub mod identity;
+pub mod memory;
 pub mod runtime;
 pub mod store;
 

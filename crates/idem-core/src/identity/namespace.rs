@@ -34,6 +34,13 @@ impl Namespace {
     }
 }
 
+impl Default for Namespace {
+    /// The namespace `default`.
+    fn default() -> Self {
+        Self("default".into())
+    }
+}
+
 impl FromStr for Namespace {
     type Err = InvalidNamespace;
 

@@ -4,11 +4,22 @@ use std::{fmt, time::Duration};
 
 use bytes::Bytes;
 
-use super::RecordId;
+use crate::{RecordId, runtime::Runtime};
 
 /// Names one write to a record. The writer picks it at random; a store only compares it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Revision(pub u64);
+
+impl Revision {
+    pub(crate) fn draw(runtime: &dyn Runtime) -> Self {
+        Self::from_random(runtime.random())
+    }
+
+    #[expect(clippy::cast_possible_truncation, reason = "any 64 of the bits will do")]
+    pub(crate) fn from_random(bits: u128) -> Self {
+        Self(bits as u64)
+    }
+}
 
 /// How long a write lives, by the store's clock.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -5,6 +5,33 @@
 //!
 //! Each method must be one atomic step. A read followed by a write lets two callers both win,
 //! and the work runs twice. `idem-testkit` has a conformance suite that finds such faults.
+//!
+//! Pick a store at run time:
+//!
+//! ```
+//! use std::sync::Arc;
+//! use idem_core::{Guard, memory::MemoryStore, store::Store};
+//!
+//! let store: Arc<dyn Store> = Arc::new(MemoryStore::new());
+//! let guard = Guard::new(store);
+//! ```
+//!
+//! What a store must do when two writers race:
+//!
+//! ```
+//! use idem_core::{memory::MemoryStore, store::*};
+//!
+//! # #[tokio::main(flavor = "current_thread")] async fn main() -> Result<(), StoreError> {
+//! let (store, id) = (MemoryStore::new(), RecordId::from_bytes([7; 32]));
+//! let entry = |n| Entry { revision: Revision(n), bytes: b"...", lifetime: Lifetime::Unresolved };
+//!
+//! assert_eq!(store.insert(&id, entry(1)).await?, Inserted::Applied);
+//! assert_eq!(store.replace(&id, Revision(1), entry(2)).await?, Replaced::Applied);
+//!
+//! let late = store.replace(&id, Revision(1), entry(3)).await?;
+//! assert!(matches!(late, Replaced::Changed(found) if found.revision == Revision(2)));
+//! # Ok(()) }
+//! ```
 
 mod entry;
 mod error;

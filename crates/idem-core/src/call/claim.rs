@@ -1,0 +1,107 @@
+//! The lower-level API: claim, work, finish.
+
+use std::fmt;
+
+use bytes::{Buf, Bytes};
+use tracing::Instrument;
+
+use super::Attempt;
+use crate::{
+    Ending, Operation, Payload, RecordId, Recording, lease::Lease, observe::Event, state::Finished,
+};
+
+/// What [`Call::claim`](crate::Call::claim) got.
+#[derive(Debug)]
+#[must_use = "dropping a claim leaves its outcome unknown"]
+#[expect(clippy::large_enum_variant, reason = "it is matched at once")]
+pub enum Claimed {
+    /// The right to run the work.
+    Won(Claim),
+    /// The ending of an earlier call.
+    Replay(Replay),
+}
+
+/// The right to run the work once.
+///
+/// Run the work inside [`keep_alive`](Self::keep_alive), then [`finish`](Self::finish). Dropping
+/// a claim never frees its key: it marks the outcome as unknown.
+#[must_use = "dropping a claim leaves its outcome unknown"]
+pub struct Claim {
+    lease: Lease,
+    attempt: Attempt,
+}
+
+/// The recorded ending of an earlier call.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Replay {
+    /// The record's id.
+    pub id: RecordId,
+    /// Whether `payload` is a result, and not a final error.
+    pub succeeded: bool,
+    /// The result or the error.
+    pub payload: Payload,
+}
+
+impl Claim {
+    pub(super) fn new(lease: Lease, attempt: Attempt) -> Self {
+        Self { lease, attempt }
+    }
+
+    /// What to hand to the work.
+    pub fn attempt(&self) -> &Attempt {
+        &self.attempt
+    }
+
+    /// The operation that was claimed.
+    pub fn operation(&self) -> &Operation {
+        self.lease.writer.operation()
+    }
+
+    /// Runs `work` to its end, and renews the lease meanwhile.
+    ///
+    /// Renewals run on the same task, so work that blocks its thread for a whole lease loses it.
+    pub async fn keep_alive<F: Future>(&mut self, work: F) -> F::Output {
+        let work = work.instrument(self.lease.writer.span.clone());
+        self.lease.keep_alive(work, || self.attempt.cancellation().cancel()).await
+    }
+
+    /// Records how the work ended. If the store fails or this future is dropped, the save goes on
+    /// in the background.
+    #[expect(clippy::needless_pass_by_value, reason = "frees the payload before the wait")]
+    pub fn finish(mut self, ending: Ending) -> impl Future<Output = Recording> + Send {
+        let (writer, kind) = (&self.lease.writer, ending.kind());
+        writer.span.record("idem.ending", kind.as_str());
+        let operation = writer.operation();
+        operation.guard().notify(|| Event::Executed {
+            operation: operation.name(),
+            ending: kind,
+            duration: writer.held_for(),
+        });
+        self.lease.decide(&ending);
+        async move {
+            let recording = self.lease.save().await;
+            drop(self);
+            recording
+        }
+    }
+}
+
+impl Replay {
+    /// Returns what makes a replay from the bytes that `finished` was decoded from. Its payload is
+    /// their tail, so nothing is copied.
+    pub(crate) fn cut(id: RecordId, finished: &Finished<'_>) -> impl FnOnce(Bytes) -> Self + use<> {
+        let (succeeded, encoding, len) =
+            (finished.succeeded, finished.encoding, finished.payload.len());
+        move |mut bytes| {
+            bytes.advance(bytes.len() - len);
+            Self { id, succeeded, payload: Payload { encoding, bytes } }
+        }
+    }
+}
+
+impl fmt::Debug for Claim {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Claim").field("attempt", &self.attempt).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,199 @@
+//! The canonical form: one byte string for each meaning.
+//!
+//! A value is a [`Tag`], followed for text, bytes and numbers by a LEB128 length and the content.
+//! A map's members are sorted by the bytes of their keys.
+//!
+//! Bytes are written once, in the order of the input, and cut into runs. Sorting a map relinks
+//! its members' runs and moves nothing, so depth does not multiply the cost.
+
+use std::cmp::Ordering;
+
+use super::FingerprintHash;
+use crate::identity::write_len;
+
+#[derive(Clone, Copy)]
+#[repr(u8)]
+pub(super) enum Tag {
+    Null = b'n',
+    /// Follows `Null` once for each `Some` around it.
+    Some = b'?',
+    True = b't',
+    False = b'f',
+    /// Decimal, as written.
+    Number = b'#',
+    /// The bits of an `f64`, big-endian.
+    Float = b'.',
+    Text = b's',
+    Bytes = b'b',
+    ListStart = b'[',
+    ListEnd = b']',
+    MapStart = b'{',
+    MapEnd = b'}',
+}
+
+pub(super) struct Canonical<'a> {
+    bytes: Vec<u8>,
+    runs: Vec<Run>,
+    /// The finished members of the maps that are open, outermost first.
+    members: Vec<Member>,
+    ignored: &'a [String],
+    /// The names that lead to the current member, each after a dot. Kept only for `ignored`.
+    path: Vec<u8>,
+    pub(super) has_some_of_nothing: bool,
+}
+
+/// The bytes from `start` to the start of the run that was written after this one.
+struct Run {
+    start: usize,
+    next: usize,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct OpenMap {
+    head_run: usize,
+    first_member: usize,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct OpenMember {
+    key: Key,
+    first_run: usize,
+    parent_path: usize,
+}
+
+struct Member {
+    key: Key,
+    first_run: usize,
+    last_run: usize,
+    is_ignored: bool,
+}
+
+#[derive(Clone, Copy)]
+struct Key {
+    /// The first eight bytes, which settle most comparisons.
+    head: u64,
+    start: usize,
+    end: usize,
+}
+
+impl Key {
+    fn compare(&self, other: &Self, bytes: &[u8]) -> Ordering {
+        let by_rest = || bytes[self.start..self.end].cmp(&bytes[other.start..other.end]);
+        self.head.cmp(&other.head).then_with(by_rest)
+    }
+}
+
+impl<'a> Canonical<'a> {
+    pub(super) fn new(ignored: &'a [String], size_hint: usize) -> Self {
+        let mut runs = Vec::with_capacity(32);
+        runs.push(Run { start: 0, next: 1 });
+        Self {
+            bytes: Vec::with_capacity(size_hint.max(512)),
+            runs,
+            members: Vec::with_capacity(16),
+            ignored,
+            path: Vec::new(),
+            has_some_of_nothing: false,
+        }
+    }
+
+    #[inline]
+    pub(super) fn tag(&mut self, tag: Tag) {
+        self.bytes.push(tag as u8);
+    }
+
+    #[inline]
+    pub(super) fn sized(&mut self, tag: Tag, content: &[u8]) {
+        self.tag(tag);
+        write_len(content.len(), |byte| self.bytes.push(byte));
+        self.bytes.extend_from_slice(content);
+    }
+
+    /// Where the next value starts.
+    pub(super) fn position(&self) -> usize {
+        self.bytes.len()
+    }
+
+    /// Ends a `Some` that began at `position`. It shows only where it would pass for `None`.
+    pub(super) fn end_some(&mut self, position: usize) {
+        if self.bytes.get(position) == Some(&(Tag::Null as u8)) {
+            self.tag(Tag::Some);
+            self.has_some_of_nothing = true;
+        }
+    }
+
+    #[inline]
+    pub(super) fn start_map(&mut self) -> OpenMap {
+        self.tag(Tag::MapStart);
+        OpenMap { head_run: self.runs.len() - 1, first_member: self.members.len() }
+    }
+
+    /// Starts a member whose key is text. Its value comes next.
+    #[inline]
+    pub(super) fn start_named(&mut self, name: &[u8]) -> OpenMember {
+        let first_run = self.cut();
+        self.sized(Tag::Text, name);
+        self.end_key(first_run)
+    }
+
+    /// Starts a run, as each member and what follows each map must.
+    #[inline]
+    pub(super) fn cut(&mut self) -> usize {
+        let run = self.runs.len();
+        self.runs.push(Run { start: self.bytes.len(), next: run + 1 });
+        run
+    }
+
+    /// Takes what was written since the [cut](Self::cut) at `first_run` as a member's key.
+    #[inline]
+    pub(super) fn end_key(&mut self, first_run: usize) -> OpenMember {
+        let (start, end) = (self.runs[first_run].start, self.bytes.len());
+        let key = &self.bytes[start..];
+        let head = match key.first_chunk() {
+            Some(head) => u64::from_be_bytes(*head),
+            None => (0..8).fold(0, |head, at| head << 8 | u64::from(*key.get(at).unwrap_or(&0))),
+        };
+        let parent_path = self.path.len();
+        if !self.ignored.is_empty() {
+            let past_length = key.iter().skip(1).skip_while(|byte| **byte >= 0x80).skip(1);
+            self.path.push(b'.');
+            self.path.extend(past_length);
+        }
+        OpenMember { key: Key { head, start, end }, first_run, parent_path }
+    }
+
+    #[inline]
+    pub(super) fn end_member(&mut self, OpenMember { key, first_run, parent_path }: OpenMember) {
+        let is_ignored = self.ignored.iter().any(|path| *path.as_bytes() == self.path[1..]);
+        self.path.truncate(parent_path);
+        self.members.push(Member { key, first_run, last_run: self.runs.len() - 1, is_ignored });
+    }
+
+    /// Ends a map, and returns whether its keys were all different. Equal keys keep their order.
+    pub(super) fn end_map(&mut self, map: OpenMap) -> bool {
+        let tail_run = self.cut();
+        self.tag(Tag::MapEnd);
+
+        let members = &mut self.members[map.first_member..];
+        members.sort_by(|a, b| a.key.compare(&b.key, &self.bytes));
+        let is_distinct = members.is_sorted_by(|a, b| a.key.compare(&b.key, &self.bytes).is_lt());
+
+        let mut previous = map.head_run;
+        for member in members.iter().filter(|member| !member.is_ignored) {
+            self.runs[previous].next = member.first_run;
+            previous = member.last_run;
+        }
+        self.runs[previous].next = tail_run;
+        self.members.truncate(map.first_member);
+        is_distinct
+    }
+
+    pub(super) fn feed(&self, hash: &mut impl FingerprintHash) {
+        let mut index = 0;
+        while let Some(run) = self.runs.get(index) {
+            let end = self.runs.get(index + 1).map_or(self.bytes.len(), |after| after.start);
+            hash.update(&self.bytes[run.start..end]);
+            index = run.next;
+        }
+    }
+}

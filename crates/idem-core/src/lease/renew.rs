@@ -1,0 +1,68 @@
+//! Keeps a lease alive while its work runs.
+
+use std::pin::pin;
+
+use futures_util::future::{Either, poll_immediate, select};
+
+use super::{Lease, State};
+use crate::{observe::Event, runtime::timeout};
+
+impl Lease {
+    /// Runs `work`, and renews the lease meanwhile. `on_lost` runs if the lease is lost first.
+    ///
+    /// Work that is ready at once costs no timer.
+    pub(crate) async fn keep_alive<F: Future>(
+        &mut self,
+        work: F,
+        on_lost: impl FnOnce(),
+    ) -> F::Output {
+        let mut work = pin!(work);
+        if let Some(output) = poll_immediate(&mut work).await {
+            return output;
+        }
+        if let State::Held = self.state {
+            if let Either::Left((output, _)) = select(&mut work, Box::pin(self.renew())).await {
+                return output;
+            }
+            self.lose();
+            on_lost();
+        }
+        work.await
+    }
+
+    /// Returns once the lease is lost.
+    async fn renew(&mut self) {
+        let writer = &mut self.writer;
+        let guard = writer.operation().guard().clone();
+        self.local.get_or_insert_with(|| guard.0.waiters.hold(&writer.id));
+
+        let (runtime, lease) = (guard.runtime(), writer.terms.lease);
+        let last_renewal = writer.since + writer.operation().settings().renew_for();
+        let mut next = writer.renewed + lease / 3;
+        loop {
+            let lapse = writer.renewed + lease;
+            let wake = if next > last_renewal { lapse } else { next.min(lapse) };
+            runtime.sleep(wake.saturating_duration_since(runtime.now())).await;
+
+            let sent = runtime.now();
+            if sent >= lapse {
+                return;
+            }
+            // A renewal that hangs must leave time for another.
+            let patience = (lapse - sent).min(lease / 3);
+            match timeout(runtime, patience, writer.apply(&mut writer.renewal())).await {
+                Some(Ok(true)) => (writer.renewed, next) = (sent, sent + lease / 3),
+                Some(Ok(false)) => return,
+                Some(Err(_)) | None => next = sent + lease / 12,
+            }
+        }
+    }
+
+    fn lose(&mut self) {
+        self.state = State::Lost;
+        self.wake_waiters();
+        let (operation, id) = (self.writer.operation(), self.writer.id);
+        tracing::warn!(parent: &self.writer.span, %id, "running work lost its lease");
+        operation.guard().notify(|| Event::LeaseLost { operation: operation.name(), id });
+    }
+}

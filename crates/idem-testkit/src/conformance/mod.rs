@@ -6,6 +6,30 @@
 //! The checks run on real time, since a server's clock can't be faked. They bound what they see
 //! by the times that they measured, so a slow machine makes them slower and does not fail them.
 //! They leave their records behind: give them a server that you can throw away.
+//!
+//! Run a whole suite as tests:
+//!
+//! ```test_harness,no_run
+//! use idem_core::{memory::MemoryStore, store::Namespace};
+//!
+//! async fn open(namespace: Namespace) -> MemoryStore {
+//!     MemoryStore::builder().namespace(namespace).build()
+//! }
+//!
+//! idem_testkit::store_conformance!(conformance, open);
+//! ```
+//!
+//! Or call one check yourself, here to hunt for a rare race:
+//!
+//! ```
+//! use idem_core::memory::MemoryStore;
+//! use idem_testkit::conformance::{self, store::{Backend, racing_inserts_have_one_winner}};
+//!
+//! let backend = Backend::new(async |namespace| MemoryStore::builder().namespace(namespace).build());
+//! for _ in 0..10 {
+//!     conformance::run(racing_inserts_have_one_winner(&backend));
+//! }
+//! ```
 
 pub mod store;
 

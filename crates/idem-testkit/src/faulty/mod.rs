@@ -27,6 +27,26 @@ use self::{held::Write, script::Script};
 /// Clones share one script, so give a clone to the code under test and keep one to steer with.
 /// A call takes the oldest fault [queued](Self::inject) for its method, or else the
 /// [standing](Self::inject_until_healed) one, or else goes through.
+///
+/// ```
+/// use idem_core::{memory::MemoryStore, store::{Entry, Lifetime, RecordId, Revision, Store}};
+/// use idem_testkit::{Fault, FaultyStore, Method};
+///
+/// # #[tokio::main(flavor = "current_thread")] async fn main() -> Result<(), idem_core::BoxError> {
+/// let store = FaultyStore::new(MemoryStore::new());
+/// let id = RecordId::from_bytes([1; 32]);
+/// let entry = Entry { revision: Revision(1), bytes: b"claim", lifetime: Lifetime::Unresolved };
+///
+/// // The caller sees an error, and the write arrives long after.
+/// store.inject(Method::Insert, Fault::HoldBack, 1);
+/// assert!(store.insert(&id, entry).await.is_err());
+/// assert!(store.get(&id).await?.is_none());
+/// store.deliver_held().await?;
+/// assert!(store.get(&id).await?.is_some());
+///
+/// assert_eq!(store.calls(Method::Get), 2);
+/// # Ok(()) }
+/// ```
 #[derive(Debug)]
 pub struct FaultyStore<S> {
     inner: Arc<S>,

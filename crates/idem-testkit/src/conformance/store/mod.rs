@@ -5,12 +5,15 @@
 //!
 //! The checks expect a healthy server: any error fails them, and so does a write that the store
 //! repeated. They can't see what a restart or a failover loses, so test that yourself.
+//!
+//! The [parent module](super) has examples.
 #![allow(clippy::missing_panics_doc, reason = "to panic on a fault is what each check is for")]
 
 mod age;
 mod cancellation;
 mod contents;
 mod expiry;
+mod guarded;
 mod listing;
 mod namespaces;
 mod probe;
@@ -24,7 +27,8 @@ use idem_core::store::{Namespace, Store};
 
 use self::probe::Probe;
 pub use self::{
-    age::*, cancellation::*, contents::*, expiry::*, listing::*, namespaces::*, races::*, writes::*,
+    age::*, cancellation::*, contents::*, expiry::*, guarded::*, listing::*, namespaces::*,
+    races::*, writes::*,
 };
 use super::fresh_namespace;
 
@@ -71,6 +75,16 @@ impl fmt::Debug for Backend {
 /// Each test has a Tokio runtime and random namespaces of its own, so the tests can run in
 /// parallel, and again and again, on one server. Connect inside the factory: a connection dies
 /// with the runtime that made it.
+///
+/// ```test_harness,no_run
+/// # use idem_core::{BoxError, memory::MemoryStore, store::Namespace};
+/// # async fn connect(_: &str, _: Namespace) -> Result<MemoryStore, BoxError> { Err("no server".into()) }
+/// idem_testkit::store_conformance!(
+///     #[ignore = "needs a database"]
+///     conformance,
+///     async |namespace| connect("mydb://localhost/test", namespace).await.unwrap()
+/// );
+/// ```
 #[macro_export]
 macro_rules! store_conformance {
     ($(#[$attribute:meta])* $module:ident, $factory:expr $(,)?) => {
@@ -89,6 +103,7 @@ macro_rules! store_conformance {
             no_record_is_dropped_to_make_room,
             racing_inserts_have_one_winner,
             racing_inserts_after_expiry_have_one_winner,
+            a_purge_spares_a_racing_insert,
             racing_replaces_have_one_winner,
             racing_deletes_have_one_winner,
             a_replace_and_a_delete_never_both_win,
@@ -115,6 +130,8 @@ macro_rules! store_conformance {
             a_purge_keeps_to_its_namespace,
             a_dropped_write_is_all_or_nothing,
             a_dropped_read_leaves_the_store_usable,
+            concurrent_duplicates_run_once,
+            a_lapsed_lease_is_unknown_and_listed,
         ]);
     };
 }

@@ -1,14 +1,15 @@
 //! Each method is one atomic step.
 
 use std::{
-    iter::repeat_n,
+    collections::BTreeMap,
+    iter::{once, repeat, repeat_n},
     sync::{
         Arc,
         atomic::{AtomicBool, AtomicUsize, Ordering},
     },
+    time::Duration,
 };
 
-use futures_util::future::join;
 use idem_core::store::{Lifetime, RecordId, Revision, Stored};
 
 use super::{
@@ -35,19 +36,34 @@ pub async fn racing_inserts_have_one_winner(backend: &Backend) {
     }
 }
 
-/// Inserts over an expired record have one winner too, and a purge beside them spares it.
+/// Inserts over an expired record have one winner too.
 pub async fn racing_inserts_after_expiry_have_one_winner(backend: &Backend) {
     let store = backend.fresh().await;
     let expired = store.create_many(ROUNDS, Lifetime::Expires(BRIEF)).await;
     outlive(BRIEF).await;
     for (round, id) in expired.into_keys().enumerate() {
-        // The purge comes late, or it would leave no expired record for the other rounds.
-        let purge = async {
-            if round + 2 == ROUNDS {
-                store.purge(100).await;
-            }
-        };
-        join(purge, contest(&store, round, id, repeat_n(Write::Insert, RACERS))).await;
+        contest(&store, round, id, repeat_n(Write::Insert, RACERS)).await;
+    }
+}
+
+/// A purge spares a record that takes an expired one's place while the purge is under way.
+pub async fn a_purge_spares_a_racing_insert(backend: &Backend) {
+    let (store, instant) = (backend.fresh().await, Duration::from_millis(1));
+    for round in 0..ROUNDS / 2 {
+        let expired = store.create_many(RACERS, Lifetime::Expires(instant)).await;
+        outlive(instant).await;
+        let successors: BTreeMap<_, _> =
+            expired.into_keys().map(|id| (id, Record::new(Lifetime::Unresolved))).collect();
+        let purge_then_inserts = once(None).chain(successors.clone().into_iter().map(Some));
+        let racers =
+            purge_then_inserts.zip(repeat(store.clone())).map(|(insert, store)| async move {
+                match insert {
+                    Some((id, record)) => store.put(id, &record).await,
+                    None => _ = store.purge(100).await,
+                }
+            });
+        race(round, racers).await;
+        store.assert_holds_all(&successors).await;
     }
 }
 

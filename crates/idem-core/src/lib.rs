@@ -50,9 +50,11 @@
 //! An adapter for a transport uses [`Call::claim`] and [`Claim::finish`] in place of `run`.
 #![cfg_attr(docsrs, feature(doc_cfg))]
 
+pub mod cache;
 pub mod fingerprint;
 pub mod identity;
 pub mod keys;
+pub mod lock;
 pub mod memory;
 pub mod observe;
 pub mod reconcile;

@@ -21,6 +21,12 @@
 //! assert!(store.is_empty());
 //! ```
 
+mod cache;
+mod locks;
 mod store;
 
-pub use self::store::{MemoryStore, MemoryStoreBuilder};
+pub use self::{
+    cache::MemoryCache,
+    locks::MemoryLocks,
+    store::{MemoryStore, MemoryStoreBuilder},
+};

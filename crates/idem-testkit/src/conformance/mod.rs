@@ -1,7 +1,8 @@
 //! Suites that check an adapter against the guarantees of its port.
 //!
 //! Each port has a module of checks, which are async functions that panic on a fault, and a macro
-//! that turns them into tests: [`store`] and [`store_conformance!`](crate::store_conformance).
+//! that turns them into tests: [`store`] and [`store_conformance!`](crate::store_conformance),
+//! and likewise [`lock`] and [`cache`].
 //!
 //! The checks run on real time, since a server's clock can't be faked. They bound what they see
 //! by the times that they measured, so a slow machine makes them slower and does not fail them.
@@ -31,12 +32,17 @@
 //! }
 //! ```
 
+pub mod cache;
+pub mod lock;
 pub mod store;
+
+mod factory;
+mod timing;
 
 use std::{sync::Arc, time::Duration};
 
 use futures_util::future::join_all;
-use idem_core::store::Namespace;
+use idem_core::store::{Namespace, RecordId};
 use tokio::sync::Barrier;
 
 /// How long one check may take before it counts as hung.
@@ -65,6 +71,10 @@ pub fn run(check: impl Future<Output = ()>) {
 fn fresh_namespace() -> Namespace {
     let name = format!("conformance-{:016x}", rand::random::<u64>());
     Namespace::new(&name).expect("hex digits make a valid name")
+}
+
+fn fresh_id() -> RecordId {
+    RecordId::from_bytes(rand::random())
 }
 
 /// Starts all `racers` together, and returns their outputs in order.

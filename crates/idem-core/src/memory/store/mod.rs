@@ -1,5 +1,6 @@
 //! The store port on a sharded map.
 
+mod place;
 mod shard;
 mod usage;
 

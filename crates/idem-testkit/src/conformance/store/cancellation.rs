@@ -1,6 +1,6 @@
 //! A caller may drop a call at any point.
 
-use std::{collections::BTreeMap, future::poll_fn, num::NonZeroUsize, pin::pin, task::Poll};
+use std::{collections::BTreeMap, num::NonZeroUsize};
 
 use idem_core::store::Lifetime;
 
@@ -8,9 +8,7 @@ use super::{
     Backend,
     probe::{Answer, BRIEF, LONG, Record, fresh_id, outlive},
 };
-
-/// A call is dropped at each of its first so many waits.
-const WAITS: usize = 12;
+use crate::conformance::timing::{WAITS, drop_after};
 
 /// A dropped write applies wholly or not at all, blocks no later write, and never undoes one.
 pub async fn a_dropped_write_is_all_or_nothing(backend: &Backend) {
@@ -63,18 +61,4 @@ pub async fn a_dropped_read_leaves_the_store_usable(backend: &Backend) {
         drop_after(waits, store.raw.purge(limit)).await;
         store.remove(id, &record).await;
     }
-}
-
-/// Drives `call` until it has had to wait `waits` times, or is done.
-async fn drop_after(mut waits: usize, call: impl Future) {
-    let mut call = pin!(call);
-    poll_fn(|cx| {
-        waits -= 1;
-        if call.as_mut().poll(cx).is_ready() || waits == 0 {
-            Poll::Ready(())
-        } else {
-            Poll::Pending
-        }
-    })
-    .await;
 }

@@ -12,7 +12,7 @@ use super::{
     Backend,
     probe::{Answer, BRIEF, LASTING, LONG, Probe, Record, outlive},
 };
-use crate::conformance::SLACK;
+use crate::conformance::{SLACK, timing::watch_end};
 
 /// Every method takes an expired record for absent, with no purge in between.
 pub async fn an_expired_record_is_absent(backend: &Backend) {
@@ -181,15 +181,5 @@ pub async fn a_purge_removes_only_expired_records(backend: &Backend) {
 
 /// Reads a record whose write was `sent` and has just been acknowledged, until it is gone.
 async fn watch_expire(store: &Probe, id: RecordId, lifetime: Duration, sent: Instant) {
-    let acknowledged = Instant::now();
-    loop {
-        let least = acknowledged.elapsed();
-        if store.get(id).await.is_none() {
-            break;
-        }
-        assert!(least <= lifetime + SLACK, "a lifetime of {lifetime:?} lasted over {least:?}");
-        tokio::time::sleep(SLACK / 2).await;
-    }
-    let most = sent.elapsed();
-    assert!(most + SLACK >= lifetime, "a lifetime of {lifetime:?} ended within {most:?}");
+    watch_end(lifetime, sent, async || store.get(id).await.is_none()).await;
 }

@@ -20,9 +20,8 @@ mod probe;
 mod races;
 mod writes;
 
-use std::{fmt, rc::Rc, sync::Arc};
+use std::sync::Arc;
 
-use futures_util::future::LocalBoxFuture;
 use idem_core::store::{Namespace, Store};
 
 use self::probe::Probe;
@@ -30,12 +29,11 @@ pub use self::{
     age::*, cancellation::*, contents::*, expiry::*, guarded::*, listing::*, namespaces::*,
     races::*, writes::*,
 };
-use super::fresh_namespace;
+use super::factory::Factory;
 
 /// Where the checks get their stores.
-pub struct Backend {
-    factory: Box<dyn Fn(Namespace) -> LocalBoxFuture<'static, Probe>>,
-}
+#[derive(Debug)]
+pub struct Backend(Factory<Probe>);
 
 impl Backend {
     /// Stores come from `factory`, which is called once for each namespace that a check uses.
@@ -43,27 +41,15 @@ impl Backend {
     /// If stores can share a server, a table or a file, have them share it: that is how the checks
     /// find one that strays from its namespace.
     pub fn new<S: Store>(factory: impl AsyncFn(Namespace) -> S + 'static) -> Self {
-        let factory = Rc::new(factory);
-        Self {
-            factory: Box::new(move |namespace| {
-                let factory = Rc::clone(&factory);
-                Box::pin(async move { Probe { raw: Arc::new(factory(namespace).await) } })
-            }),
-        }
+        Self(Factory::new(factory, |store| Probe { raw: Arc::new(store) }))
     }
 
     async fn open(&self, namespace: Namespace) -> Probe {
-        (self.factory)(namespace).await
+        self.0.open(namespace).await
     }
 
     async fn fresh(&self) -> Probe {
-        self.open(fresh_namespace()).await
-    }
-}
-
-impl fmt::Debug for Backend {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Backend").finish_non_exhaustive()
+        self.0.fresh().await
     }
 }
 

@@ -1,37 +1,23 @@
 //! The checks' view of a store: calls that must succeed, and records to compare answers with.
 
-use std::{
-    collections::BTreeMap,
-    fmt,
-    num::NonZeroUsize,
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::{collections::BTreeMap, fmt, num::NonZeroUsize, sync::Arc, time::Instant};
 
 use idem_core::{
     Bytes,
     store::{Cursor, Entry, Inserted, Lifetime, Page, RecordId, Replaced, Revision, Store, Stored},
 };
 
-use crate::conformance::{PATIENCE, SLACK};
-
-/// A lifetime that a check can wait out.
-pub(super) const BRIEF: Duration = Duration::from_millis(100);
+use crate::conformance::{PATIENCE, timing::HOUR};
+pub(super) use crate::conformance::{
+    fresh_id,
+    timing::{BRIEF, outlive},
+};
 
 /// A lifetime that ends, but after the check does.
-pub(super) const LONG: Lifetime = Lifetime::Expires(Duration::from_hours(1));
+pub(super) const LONG: Lifetime = Lifetime::Expires(HOUR);
 
 /// One lifetime of each kind. None ends during a check.
 pub(super) const LASTING: [Lifetime; 3] = [Lifetime::Unresolved, LONG, Lifetime::Kept];
-
-pub(super) fn fresh_id() -> RecordId {
-    RecordId::from_bytes(rand::random())
-}
-
-/// Waits until whatever was acknowledged with this lifetime has certainly expired.
-pub(super) async fn outlive(lifetime: Duration) {
-    tokio::time::sleep(lifetime + SLACK).await;
-}
 
 /// One write.
 #[derive(Clone)]

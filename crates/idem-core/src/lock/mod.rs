@@ -1,0 +1,5 @@
+//! Locks that expire.
+
+mod provider;
+
+pub use self::provider::{FencingToken, LockProvider, Owner};

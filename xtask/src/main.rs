@@ -1,5 +1,6 @@
 //! idem's development tasks, run as `cargo xtask`. Each command is one module.
 
+mod bench;
 mod deps;
 mod install;
 mod lint;
@@ -16,6 +17,7 @@ use clap::Parser;
 #[derive(Debug, Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
+    Bench(bench::Bench),
     Deps(deps::Deps),
     Lint(lint::Lint),
     Test(test::Test),
@@ -23,6 +25,7 @@ enum Task {
 
 fn main() -> ExitCode {
     let outcome = match Task::parse() {
+        Task::Bench(bench) => bench.run(),
         Task::Deps(deps) => deps.run(),
         Task::Lint(lint) => lint.run(),
         Task::Test(test) => test.run(),

@@ -1,0 +1,30 @@
+//! From a URL's scheme to a store.
+
+use std::sync::Arc;
+
+use idem_core::{
+    memory::MemoryStore,
+    store::{Namespace, Store, StoreError},
+};
+
+/// Why a store could not be opened. No message holds the URL, which may hold a password.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum OpenError {
+    /// The URL names no store.
+    #[error("the store's URL must be `memory`")]
+    UnknownScheme,
+    /// The store could not be reached, or is not safe to use.
+    #[error(transparent)]
+    Store(#[from] StoreError),
+}
+
+/// Opens the store at `url`, ready for a guard.
+pub async fn open(url: &str, namespace: Namespace) -> Result<Arc<dyn Store>, OpenError> {
+    let url = url.trim();
+    let scheme = url.split_once(':').map_or(url, |(scheme, _)| scheme);
+    match scheme.to_ascii_lowercase().as_str() {
+        "memory" => Ok(Arc::new(MemoryStore::builder().namespace(namespace).build())),
+        _ => Err(OpenError::UnknownScheme),
+    }
+}

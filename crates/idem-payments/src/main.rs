@@ -1,0 +1,61 @@
+//! A payments API that charges once, however often a request is retried.
+
+mod account;
+mod args;
+mod ledger;
+mod reconciler;
+mod routes;
+
+use std::time::Duration;
+
+use anyhow::Context;
+use axum::{Router, routing::post};
+use clap::Parser;
+use idem_core::Guard;
+use idem_tower::{DEFAULT_OPERATION, IdempotencyLayer, scope};
+use tokio::{
+    net::TcpListener,
+    signal::unix::{SignalKind, signal},
+};
+
+use crate::{account::Account, args::Args, ledger::Ledger, reconciler::LedgerReconciler};
+
+#[tokio::main]
+async fn main() -> anyhow::Result<()> {
+    let args = Args::parse();
+    tracing_subscriber::fmt().with_writer(std::io::stderr).init();
+    let ledger = Ledger::open(&args.ledger)?;
+
+    let store = idem_cli::open(&args.store, "payments".parse()?).await?;
+    let mut guard = Guard::builder(store).settings(args.settings()?);
+    if args.reconcile {
+        guard = guard.reconciler(DEFAULT_OPERATION, LedgerReconciler(ledger.clone()));
+    }
+    let guard = guard.build();
+
+    let once = IdempotencyLayer::new(&guard, scope::extractor(|Account(name)| name));
+    let app = Router::new()
+        .route("/payments", post(routes::pay).route_layer(once.clone().require_key()))
+        .route("/uploads", post(routes::upload).route_layer(once))
+        .with_state(ledger);
+
+    let stop = stop_signal()?;
+    let listener = TcpListener::bind(args.listen).await;
+    let listener = listener.with_context(|| format!("cannot listen on {}", args.listen))?;
+    args.print_welcome(listener.local_addr()?);
+    axum::serve(listener, app).with_graceful_shutdown(stop).await?;
+
+    // The server has not waited for handlers whose clients left.
+    Ok(guard.drain(Duration::from_secs(30)).await?)
+}
+
+fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    Ok(async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    })
+}

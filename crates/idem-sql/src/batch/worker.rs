@@ -1,0 +1,154 @@
+//! Turns a queue into batches.
+
+use std::{
+    collections::HashSet,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use tokio::{
+    sync::{Mutex, mpsc},
+    time::{sleep, timeout},
+};
+
+use super::{Database, Job, Request};
+use crate::{
+    Dialect,
+    checkout::Checkout,
+    dialect::Replies,
+    fault::{Cause, Fault},
+    records::Reply,
+};
+
+/// Each write takes a lock, and PostgreSQL makes room for 64 for each connection.
+const MAX_COUNT: usize = 64;
+
+/// A batch is closed once it has this many bytes.
+const MAX_BYTES: usize = 1 << 20;
+
+/// How long an idle worker keeps its connection, which spares the next call the pool's two pings.
+const LINGER: Duration = Duration::from_millis(5);
+
+/// How long a busy worker keeps it, so that the pool can still retire connections and close.
+const MAX_HOLD: Duration = Duration::from_secs(1);
+
+/// How long a batch may go on after all its callers have left. The server may never answer.
+const MAX_UNATTENDED: Duration = Duration::from_secs(1);
+
+pub(super) struct Worker<DB: Dialect, R> {
+    database: Arc<Database<DB>>,
+    queue: Arc<Mutex<mpsc::Receiver<Job<R>>>>,
+    /// A connection, and when it was taken.
+    held: Option<(Checkout<DB>, Instant)>,
+}
+
+impl<DB: Dialect, R: Request> Worker<DB, R> {
+    pub(super) fn new(
+        database: Arc<Database<DB>>,
+        queue: Arc<Mutex<mpsc::Receiver<Job<R>>>>,
+    ) -> Self {
+        Self { database, queue, held: None }
+    }
+
+    pub(super) async fn run(mut self) {
+        loop {
+            let next = take(&self.queue);
+            let jobs =
+                if self.held.is_some() { timeout(LINGER, next).await } else { Ok(next.await) };
+            match jobs {
+                Ok(Some(jobs)) => self.serve(jobs).await,
+                Ok(None) => return self.release(),
+                Err(_) => self.release(),
+            }
+        }
+    }
+
+    /// Answers `jobs`. If one of them makes the statement fail, each gets a statement of its own.
+    async fn serve(&mut self, mut jobs: Vec<Job<R>>) {
+        let replies = self.attempt(&mut jobs).await;
+        let blames_one = |fault: &Fault| matches!(fault.cause, Cause::Rejected | Cause::TooLarge);
+        if jobs.len() == 1 || !replies.as_ref().is_err_and(blames_one) {
+            return answer(jobs, replies);
+        }
+        for job in jobs {
+            let mut alone = vec![job];
+            let replies = self.attempt(&mut alone).await;
+            answer(alone, replies);
+        }
+    }
+
+    async fn attempt(&mut self, jobs: &mut Vec<Job<R>>) -> Result<Replies, Fault> {
+        let database = Arc::clone(&self.database);
+        let _turn = if R::WRITES { database.turn_to_write().await } else { None };
+        let (mut connection, since) = match self.held.take() {
+            Some(held) => held,
+            None => (Checkout::new(&database.pool).await?, Instant::now()),
+        };
+
+        jobs.retain(|job| !job.reply.is_closed());
+        let mut ids = HashSet::with_capacity(jobs.len());
+        let (requests, mut callers): (Vec<_>, Vec<_>) =
+            jobs.iter_mut().map(|Job { request, reply }| (&*request, reply)).unzip();
+        let firsts: Vec<_> =
+            requests.into_iter().filter(|request| ids.insert(request.id())).collect();
+        let unattended = async {
+            sleep(MAX_UNATTENDED).await;
+            for caller in &mut callers {
+                caller.closed().await;
+            }
+        };
+        let replies = if firsts.is_empty() {
+            Replies::new()
+        } else {
+            tokio::select! {
+                biased;
+                replies = R::run(&mut *connection, &database.records, &firsts) => replies?,
+                () = unattended => return Err(Fault::new(Cause::Interrupted, "nobody waits")),
+            }
+        };
+
+        self.held = Some((connection, since));
+        let pool = &database.pool;
+        let has_spare = pool.num_idle() > 0 || pool.size() < pool.options().get_max_connections();
+        if !has_spare || since.elapsed() > MAX_HOLD {
+            self.release();
+        }
+        Ok(replies)
+    }
+
+    fn release(&mut self) {
+        if let Some((connection, _)) = self.held.take() {
+            connection.release();
+        }
+    }
+}
+
+/// Waits for a job and takes those behind it too, or returns `None` once the store is gone.
+async fn take<R: Request>(queue: &Mutex<mpsc::Receiver<Job<R>>>) -> Option<Vec<Job<R>>> {
+    let mut queue = queue.lock().await;
+    let first = queue.recv().await?;
+    let mut bytes = first.request.size();
+    let mut jobs = vec![first];
+    while jobs.len() < MAX_COUNT
+        && bytes < MAX_BYTES
+        && let Ok(job) = queue.try_recv()
+    {
+        bytes += job.request.size();
+        jobs.push(job);
+    }
+    Some(jobs)
+}
+
+/// Only the first job under each id was sent. The others learn what it found, or else nothing.
+fn answer<R: Request>(jobs: Vec<Job<R>>, mut replies: Result<Replies, Fault>) {
+    for Job { request, reply } in jobs {
+        _ = reply.send(match &mut replies {
+            Ok(replies) => Ok(match replies.get_mut(request.id()) {
+                Some(written @ Reply::Written) => std::mem::replace(written, Reply::Nothing),
+                Some(found) => found.clone(),
+                None => Reply::Nothing,
+            }),
+            Err(fault) => Err(fault.clone()),
+        });
+    }
+}

@@ -1,0 +1,83 @@
+//! What differs between databases.
+
+mod driver;
+#[cfg(feature = "mysql")]
+mod mysql;
+#[cfg(feature = "postgres")]
+mod postgres;
+#[cfg(feature = "sqlite")]
+mod sqlite;
+
+use std::collections::HashMap;
+
+use idem_core::{
+    async_trait,
+    store::{RecordId, Stored},
+};
+use sqlx::{Connection, Database};
+
+pub(crate) use self::driver::{Backend, Driver};
+use crate::{
+    fault::Fault,
+    records::{Records, Reply, Write},
+};
+
+/// A database that [`SqlStore`](crate::SqlStore) runs on: sqlx's `Postgres`, `MySql` or `Sqlite`.
+#[expect(private_bounds, reason = "the trait is sealed")]
+pub trait Dialect: Database + Engine {}
+
+pub(crate) type Options<DB> = <<DB as Database>::Connection as Connection>::Options;
+
+#[async_trait]
+pub(crate) trait Engine: Driver {
+    /// The statements that create the tables, with `{table}` for the name.
+    const SCHEMA: &str;
+    /// What stands before and after them, so that processes can run them at the same time.
+    const AROUND_SCHEMA: (&str, &str);
+    /// The mark around a name.
+    const QUOTE: char;
+    /// The time of the current statement, in Unix milliseconds.
+    const NOW: &str;
+    /// What stands before and after the hex digits of a binary literal.
+    const AROUND_HEX: (&str, &str);
+    /// Whether [`write`](Self::write) returns the rows that stood in its way, at a read's cost.
+    const WRITE_READS: bool;
+    /// Whether the database has one writer at a time.
+    const HAS_ONE_WRITER: bool;
+
+    /// Adapts the options of a pool that the store opens for itself.
+    fn configure(options: Options<Self>, _may_create: bool) -> Options<Self> {
+        options
+    }
+
+    /// Refuses settings that would break the promise. Returns the database's name, if its locks
+    /// are shared with other databases.
+    async fn inspect(_connection: &mut Self::Connection) -> Result<String, Fault> {
+        Ok(String::new())
+    }
+
+    /// Applies each write whose row is as it expects, in one commit. Their ids differ.
+    async fn write(
+        connection: &mut Self::Connection,
+        records: &Records<Self>,
+        writes: &[&Write],
+    ) -> Result<Replies, Fault>;
+
+    /// Deletes up to `limit` expired rows, and waits for none that is locked.
+    async fn purge(
+        connection: &mut Self::Connection,
+        records: &Records<Self>,
+        limit: usize,
+    ) -> Result<u64, Fault>;
+
+    fn push_bytes(sql: &mut String, bytes: &[u8]) {
+        let (before, after) = Self::AROUND_HEX;
+        sql.extend([before, &hex::encode(bytes), after]);
+    }
+}
+
+/// What a statement learned. An id that is left out has [`Reply::Nothing`].
+pub(crate) type Replies = HashMap<RecordId, Reply>;
+
+/// A record and its id.
+pub(crate) type Row = (RecordId, Stored);

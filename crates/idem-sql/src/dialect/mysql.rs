@@ -1,0 +1,212 @@
+//! MySQL and MariaDB: a batch locks and reads, writes with one statement, and reads back.
+//!
+//! InnoDB cannot skip a row that an open transaction has inserted, and a locking read of an absent
+//! row blocks its neighbours. So no statement here is a locking read of a key, and writers keep
+//! out of each other's way with `GET_LOCK`.
+
+use std::collections::HashMap;
+
+use idem_core::{async_trait, store::RecordId};
+use sqlx::{
+    AssertSqlSafe, MySql, MySqlConnection, Row,
+    error::DatabaseError,
+    mysql::{MySqlDatabaseError, MySqlQueryResult, MySqlRow},
+};
+
+use super::{Backend, Dialect, Driver, Engine, Replies};
+use crate::{
+    fault::{Cause, Fault},
+    records::{Records, Reply, Write},
+};
+
+/// Larger batches are not kept prepared: each size is a statement, and the server limits their sum.
+const MAX_PREPARED: usize = 8;
+
+/// The bytes that a write adds to a packet beside its record, rounded up.
+const OVERHEAD: usize = 256;
+
+impl Dialect for MySql {}
+
+impl Backend for MySql {
+    fn cause_of(error: &dyn DatabaseError) -> Cause {
+        let Some(error) = error.try_downcast_ref::<MySqlDatabaseError>() else {
+            return Cause::Interrupted;
+        };
+        match (error.number(), error.code().and_then(|state| state.get(..2))) {
+            // LOCK_WAIT_TIMEOUT, LOCK_DEADLOCK, CHECKREAD
+            (1205 | 1213 | 1020, _) => Cause::Contended,
+            (1146, _) => Cause::MissingTable,
+            (1114, _) => Cause::Full,
+            (1153, _) => Cause::TooLarge,
+            // Out of connections, or read-only.
+            (1040 | 1203 | 1226 | 1290 | 1792 | 1836, _) => Cause::Unavailable,
+            (_, Some("22" | "23" | "45")) => Cause::Rejected,
+            (_, Some("28" | "3D" | "42")) => Cause::Misconfigured,
+            _ => Cause::Interrupted,
+        }
+    }
+
+    fn rows_affected(result: &MySqlQueryResult) -> u64 {
+        result.rows_affected()
+    }
+}
+
+#[async_trait]
+impl Engine for MySql {
+    const SCHEMA: &str = include_str!("../../schema/mysql.sql");
+    const AROUND_SCHEMA: (&str, &str) = ("", "COMMIT");
+    const QUOTE: char = '`';
+    const NOW: &str = "(TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(3)) DIV 1000)";
+    const AROUND_HEX: (&str, &str) = ("x'", "'");
+    const WRITE_READS: bool = false;
+    const HAS_ONE_WRITER: bool = false;
+
+    async fn inspect(connection: &mut MySqlConnection) -> Result<String, Fault> {
+        let hazards = "SHOW VARIABLES WHERE Variable_name = 'autocommit' AND Value = 'OFF' \
+                       OR Variable_name LIKE 't%\\_isolation' AND Value = 'READ-UNCOMMITTED'";
+        if !Self::fetch(connection, hazards.into()).await?.is_empty() {
+            let reason = "the store needs sessions with autocommit on, and with an isolation \
+                          level above READ UNCOMMITTED";
+            return Err(Fault::new(Cause::Misconfigured, reason));
+        }
+        let names = Self::fetch(connection, "SELECT HEX(DATABASE())".into()).await?;
+        names.first().and_then(|name| name.try_get_unchecked(0).ok()).ok_or_else(|| {
+            Fault::new(Cause::Misconfigured, "the URL names no database, as in mysql://HOST/NAME")
+        })
+    }
+
+    async fn write(
+        connection: &mut MySqlConnection,
+        records: &Records<Self>,
+        writes: &[&Write],
+    ) -> Result<Replies, Fault> {
+        let ids = || writes.iter().map(|write| &write.id);
+        let locks = || ids().map(|id| lock_name(records, id));
+        let revisions = |condition: &str| {
+            let (name, ids) = (&records.name, Records::<Self>::list(ids()));
+            format!("SELECT id, revision FROM {name} WHERE id IN ({ids}) AND {condition}")
+        };
+
+        let tries = join(locks().map(|lock| format!("GET_LOCK({lock}, 0)")));
+        let look = format!("SELECT @@max_allowed_packet, {tries}; {}", revisions(&records.is_live));
+        let rows = Self::fetch(connection, look).await.map_err(Fault::before_commit)?;
+        let (taken, found) = split(&rows)?;
+        let found = by_id(found)?;
+        let mut ready = Vec::with_capacity(writes.len());
+        for (index, write) in writes.iter().enumerate() {
+            let is_ours = Self::integer(taken, index + 1)? == Some(1);
+            if is_ours && found.get(&write.id) == write.expected.as_ref() {
+                ready.push(*write);
+            }
+        }
+        if !ready.is_empty() {
+            check_size(taken, &ready)?;
+            upsert(connection, records, &mut ready).await?;
+        }
+
+        // The count of affected rows cannot tell an insert from a row that was left alone.
+        let written = revisions(&format!("namespace = '{}'", records.namespace));
+        let releases = join(locks().map(|lock| format!("RELEASE_LOCK({lock})")));
+        let rows = Self::fetch(connection, format!("{written}; DO {releases}")).await;
+        let written = rows.and_then(|rows| by_id(&rows)).map_err(Fault::after_commit)?;
+        ready.retain(|write| written.get(&write.id) == Some(&write.revision));
+        Ok(ready.iter().map(|write| (write.id, Reply::Written)).collect())
+    }
+
+    async fn purge(
+        connection: &mut MySqlConnection,
+        records: &Records<Self>,
+        limit: usize,
+    ) -> Result<u64, Fault> {
+        let Records { name, namespace, .. } = records;
+        // At this level InnoDB locks no gaps, which would hold up inserts.
+        let lock = format!(
+            "SET TRANSACTION ISOLATION LEVEL READ COMMITTED; BEGIN; {} FOR UPDATE SKIP LOCKED",
+            records.expired("id", limit),
+        );
+        let rows = Self::fetch(connection, lock).await?;
+        let ids = rows.iter().map(Self::id).collect::<Result<Vec<_>, _>>()?;
+        if ids.is_empty() {
+            return Self::execute(connection, "COMMIT".into()).await;
+        }
+        // A scan, which a small table invites, would wait for the rows that were skipped.
+        let delete = format!(
+            "DELETE {name} FROM {name} FORCE INDEX (PRIMARY) \
+             WHERE id IN ({}) AND namespace = '{namespace}'; COMMIT",
+            Records::<Self>::list(&ids),
+        );
+        Self::execute(connection, delete).await
+    }
+}
+
+fn lock_name(records: &Records<MySql>, id: &RecordId) -> String {
+    format!("'idem.{:016x}'", records.lock(id))
+}
+
+fn join(parts: impl Iterator<Item = String>) -> String {
+    parts.collect::<Vec<_>>().join(",")
+}
+
+/// Parts the row of lock results, which starts with the packet limit, from the rows after it.
+fn split(rows: &[MySqlRow]) -> Result<(&MySqlRow, &[MySqlRow]), Fault> {
+    rows.split_first().ok_or_else(|| Fault::new(Cause::Unavailable, "GET_LOCK gave no result"))
+}
+
+fn by_id(rows: &[MySqlRow]) -> Result<HashMap<RecordId, i64>, Fault> {
+    let revision = |row| Ok((MySql::id(row)?, MySql::integer(row, 1)?.unwrap_or_default()));
+    rows.iter().map(revision).collect()
+}
+
+/// The server answers a packet over its limit by hanging up, which looks like any other failure.
+fn check_size(locks: &MySqlRow, writes: &[&Write]) -> Result<(), Fault> {
+    let limit = MySql::integer(locks, 0)?.and_then(|limit| usize::try_from(limit).ok());
+    let size: usize = writes.iter().map(|write| write.record.len() + OVERHEAD).sum();
+    match limit {
+        Some(limit) if size > limit => {
+            let reason = format!("it needs {size} bytes, and max_allowed_packet is {limit}");
+            Err(Fault::new(Cause::TooLarge, reason))
+        }
+        _ => Ok(()),
+    }
+}
+
+async fn upsert(
+    connection: &mut MySqlConnection,
+    records: &Records<MySql>,
+    writes: &mut [&Write],
+) -> Result<(), Fault> {
+    // One order for all, so that rows cannot deadlock even where the named locks are not shared.
+    writes.sort_unstable_by_key(|write| write.id);
+    let (namespace, now) = (&records.namespace, MySql::NOW);
+    let row = format!("(?, '{namespace}', ?, ?, {now}, {now} + ?)");
+    let rows = vec![&*row; writes.len()].join(",");
+    let sql = upsert_statement(records, &rows, &vec!["(?,?)"; writes.len()].join(","));
+
+    let mut query = sqlx::query(AssertSqlSafe(sql)).persistent(writes.len() <= MAX_PREPARED);
+    for write in &*writes {
+        query = query
+            .bind(&write.id.as_bytes()[..])
+            .bind(write.revision)
+            .bind(&write.record[..])
+            .bind(write.lifetime);
+    }
+    for write in &*writes {
+        query = query.bind(&write.id.as_bytes()[..]).bind(write.expected);
+    }
+    query.execute(connection).await.map(drop).map_err(Fault::of::<MySql>)
+}
+
+/// Inserts `rows`, or puts them over rows that have expired or are among the `expected` pairs of
+/// id and revision. Assignments run in order, so the later ones see whether the first applied.
+fn upsert_statement(records: &Records<MySql>, rows: &str, expected: &str) -> String {
+    format!(
+        "INSERT INTO {} (id, namespace, revision, record, written_at, expires_at) VALUES {rows}
+        ON DUPLICATE KEY UPDATE
+        revision = IF(expires_at <= VALUES(written_at) OR (id, revision) IN ({expected}),
+            VALUES(revision), revision),
+        record = IF(revision = VALUES(revision), VALUES(record), record),
+        written_at = IF(revision = VALUES(revision), VALUES(written_at), written_at),
+        expires_at = IF(revision = VALUES(revision), VALUES(expires_at), expires_at)",
+        records.name,
+    )
+}

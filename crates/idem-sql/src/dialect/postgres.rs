@@ -1,0 +1,135 @@
+//! PostgreSQL: a batch is one statement over arrays.
+
+use idem_core::async_trait;
+use sqlx::{AssertSqlSafe, PgConnection, Postgres, error::DatabaseError, postgres::PgQueryResult};
+
+use super::{Backend, Dialect, Driver, Engine, Replies};
+use crate::{
+    fault::{Cause, Fault},
+    records::{Records, Reply, Write},
+};
+
+/// A message and a row must each stay under 1 GB.
+const MAX_BYTES: usize = 500 << 20;
+
+impl Dialect for Postgres {}
+
+impl Backend for Postgres {
+    fn cause_of(error: &dyn DatabaseError) -> Cause {
+        let code = error.code().unwrap_or_default();
+        match (&*code, code.get(..2).unwrap_or_default()) {
+            ("40001" | "40P01" | "55P03", _) => Cause::Contended,
+            ("42P01", _) => Cause::MissingTable,
+            ("53100", _) => Cause::Full,
+            // A standby, a server that is starting, or one out of memory or connections.
+            ("25006" | "57P03", _) | (_, "53") => Cause::Unavailable,
+            (_, "22" | "23" | "P0") => Cause::Rejected,
+            (_, "54") => Cause::TooLarge,
+            (_, "28" | "3D" | "3F" | "42") => Cause::Misconfigured,
+            _ => Cause::Interrupted,
+        }
+    }
+
+    fn rows_affected(result: &PgQueryResult) -> u64 {
+        result.rows_affected()
+    }
+}
+
+#[async_trait]
+impl Engine for Postgres {
+    const SCHEMA: &str = include_str!("../../schema/postgres.sql");
+    // Racing `CREATE TABLE IF NOT EXISTS` can fail. The lock's number spells "idem-sql".
+    const AROUND_SCHEMA: (&str, &str) =
+        ("BEGIN; SELECT pg_advisory_xact_lock(x'6964656d2d73716c'::int8);", "COMMIT");
+    const QUOTE: char = '"';
+    const NOW: &str = "(SELECT (date_part('epoch', statement_timestamp()) * 1000)::int8)";
+    const AROUND_HEX: (&str, &str) = ("decode('", "', 'hex')");
+    const WRITE_READS: bool = true;
+    const HAS_ONE_WRITER: bool = false;
+
+    async fn write(
+        connection: &mut PgConnection,
+        records: &Records<Self>,
+        writes: &[&Write],
+    ) -> Result<Replies, Fault> {
+        if writes.iter().any(|write| write.record.len() > MAX_BYTES) {
+            return Err(Fault::new(Cause::TooLarge, "the limit is 500 MiB"));
+        }
+        let rows = sqlx::query(AssertSqlSafe(write_statement(records)))
+            .bind(column(writes, |write| &write.id.as_bytes()[..]))
+            .bind(column(writes, |write| records.lock(&write.id)))
+            .bind(column(writes, |write| write.expected))
+            .bind(column(writes, |write| write.revision))
+            .bind(column(writes, |write| &write.record[..]))
+            .bind(column(writes, |write| write.lifetime))
+            .fetch_all(connection)
+            .await
+            .map_err(Fault::of::<Self>)?;
+
+        let reply = |row| match Self::integer(row, 1)? {
+            Some(_) => Self::record(row).map(|(id, stored)| (id, Reply::Found(stored))),
+            None => Ok((Self::id(row)?, Reply::Written)),
+        };
+        rows.iter().map(reply).collect::<Result<_, _>>().map_err(Fault::after_commit)
+    }
+
+    async fn purge(
+        connection: &mut PgConnection,
+        records: &Records<Self>,
+        limit: usize,
+    ) -> Result<u64, Fault> {
+        let (name, expired) = (&records.name, records.expired("ctid", limit));
+        let sql = format!(
+            "DELETE FROM {name} WHERE ctid = ANY (ARRAY({expired} FOR UPDATE SKIP LOCKED))"
+        );
+        Self::execute(connection, sql).await
+    }
+}
+
+fn column<'a, T>(writes: &[&'a Write], field: impl Fn(&'a Write) -> T) -> Vec<T> {
+    writes.iter().copied().map(field).collect()
+}
+
+/// Reads each row, and writes those that are as expected and whose lock is free. It returns the
+/// rows that are not as expected, and the bare ids of those written.
+///
+/// The plan is cached, perhaps while the table is still small, so it must not scan. The limits cut
+/// nothing: they make the planner expect one request and look each one up.
+fn write_statement(Records { name, namespace, is_live, .. }: &Records<Postgres>) -> String {
+    let now = Postgres::NOW;
+    format!(
+        "WITH request AS (
+            SELECT * FROM unnest($1, $2, $3, $4, $5, $6)
+                AS request (id, lock, expected, revision, record, lifetime)
+            LIMIT (SELECT cardinality($2))
+        ), seen AS (
+            SELECT request.*, found.*,
+                CASE WHEN found_revision IS NOT DISTINCT FROM expected
+                    THEN pg_try_advisory_xact_lock(lock) END AS may_write
+            FROM request LEFT JOIN LATERAL (
+                SELECT ctid, revision, record,
+                    CASE WHEN expires_at IS NULL THEN {now} - written_at END
+                FROM {name} AS stored WHERE stored.id = request.id AND {is_live} LIMIT 1
+            ) AS found (place, found_revision, found_record, age) ON TRUE
+        ), inserted AS (
+            INSERT INTO {name} AS stored (id, namespace, revision, record, written_at, expires_at)
+            SELECT id, '{namespace}', revision, record, {now}, {now} + lifetime
+            FROM seen WHERE may_write AND expected IS NULL
+            ON CONFLICT (id, namespace) DO UPDATE
+            SET revision = excluded.revision, record = excluded.record,
+                written_at = excluded.written_at, expires_at = excluded.expires_at
+            WHERE stored.expires_at <= excluded.written_at
+            RETURNING id
+        ), replaced AS (
+            UPDATE {name} AS stored
+            SET revision = seen.revision, record = seen.record,
+                written_at = {now}, expires_at = {now} + lifetime
+            FROM seen WHERE may_write AND stored.ctid = place AND stored.revision = expected
+            RETURNING seen.id
+        )
+        SELECT id, found_revision, found_record, age FROM seen WHERE found_revision IS NOT NULL
+            AND may_write IS NULL
+        UNION ALL SELECT id, NULL, NULL, NULL FROM inserted
+        UNION ALL SELECT id, NULL, NULL, NULL FROM replaced"
+    )
+}

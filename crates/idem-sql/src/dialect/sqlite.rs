@@ -1,0 +1,115 @@
+//! SQLite: a batch is one statement, which the single writer makes atomic.
+
+use idem_core::async_trait;
+use sqlx::{
+    AssertSqlSafe, Sqlite, SqliteConnection,
+    error::DatabaseError,
+    sqlite::{SqliteConnectOptions, SqliteJournalMode, SqliteQueryResult, SqliteSynchronous},
+};
+
+use super::{Backend, Dialect, Driver, Engine, Replies};
+use crate::{
+    fault::{Cause, Fault},
+    records::{Records, Reply, Write},
+};
+
+impl Dialect for Sqlite {}
+
+impl Backend for Sqlite {
+    fn cause_of(error: &dyn DatabaseError) -> Cause {
+        // The low byte of an extended result code is its primary code.
+        match error.code().and_then(|code| code.parse::<u32>().ok()).map(|code| code & 0xff) {
+            Some(1) if error.message().starts_with("no such table") => Cause::MissingTable,
+            // ERROR, PERM, READONLY, CANTOPEN, NOTADB
+            Some(1 | 3 | 8 | 14 | 26) => Cause::Misconfigured,
+            // BUSY, LOCKED
+            Some(5 | 6) => Cause::Contended,
+            Some(11) => Cause::Corrupt,
+            Some(13) => Cause::Full,
+            Some(18) => Cause::TooLarge,
+            Some(19) => Cause::Rejected,
+            _ => Cause::Interrupted,
+        }
+    }
+
+    fn rows_affected(result: &SqliteQueryResult) -> u64 {
+        result.rows_affected()
+    }
+}
+
+#[async_trait]
+impl Engine for Sqlite {
+    const SCHEMA: &str = include_str!("../../schema/sqlite.sql");
+    const AROUND_SCHEMA: (&str, &str) = ("BEGIN IMMEDIATE;", "COMMIT");
+    const QUOTE: char = '"';
+    const NOW: &str = "(SELECT CAST(round((julianday() - 2440587.5) * 86400000) AS INTEGER))";
+    const AROUND_HEX: (&str, &str) = ("x'", "'");
+    const WRITE_READS: bool = false;
+    const HAS_ONE_WRITER: bool = true;
+
+    fn configure(options: SqliteConnectOptions, may_create: bool) -> SqliteConnectOptions {
+        let options = options.synchronous(SqliteSynchronous::Full).pragma("fullfsync", "ON");
+        // The journal mode belongs to the file, so it is set only by a store that may create one.
+        if may_create {
+            options.create_if_missing(true).journal_mode(SqliteJournalMode::Wal)
+        } else {
+            options
+        }
+    }
+
+    async fn inspect(connection: &mut SqliteConnection) -> Result<String, Fault> {
+        let files = "SELECT 1 FROM pragma_database_list WHERE name = 'main' AND file <> ''";
+        if Self::fetch(connection, files.into()).await?.is_empty() {
+            let reason = "a SQLite database without a file loses its records when a connection \
+                          closes: name a file, or use the memory store";
+            return Err(Fault::new(Cause::Misconfigured, reason));
+        }
+        Ok(String::new())
+    }
+
+    async fn write(
+        connection: &mut SqliteConnection,
+        records: &Records<Self>,
+        writes: &[&Write],
+    ) -> Result<Replies, Fault> {
+        // Padding keeps the statements few, so they stay in the connection's cache.
+        let size = writes.len().next_power_of_two();
+        let mut query = sqlx::query(AssertSqlSafe(write_statement(records, size)));
+        for write in (0..size).map(|index| writes.get(index)) {
+            query = query
+                .bind(write.map(|write| &write.id.as_bytes()[..]))
+                .bind(write.and_then(|write| write.expected))
+                .bind(write.map(|write| write.revision))
+                .bind(write.map(|write| &write.record[..]))
+                .bind(write.and_then(|write| write.lifetime));
+        }
+        // The commit comes after the last row, and only `fetch_all` sees it fail.
+        let rows = query.fetch_all(connection).await.map_err(Fault::of::<Self>)?;
+        rows.iter().map(|row| Ok((Self::id(row)?, Reply::Written))).collect()
+    }
+
+    async fn purge(
+        connection: &mut SqliteConnection,
+        records: &Records<Self>,
+        limit: usize,
+    ) -> Result<u64, Fault> {
+        let (name, expired) = (&records.name, records.expired("rowid", limit));
+        Self::execute(connection, format!("DELETE FROM {name} WHERE rowid IN ({expired})")).await
+    }
+}
+
+fn write_statement(records: &Records<Sqlite>, size: usize) -> String {
+    let Records { name, namespace, is_live, .. } = records;
+    let (now, requests) = (Sqlite::NOW, vec!["(?,?,?,?,?)"; size].join(","));
+    format!(
+        "WITH request (id, expected, revision, record, lifetime) AS (VALUES {requests})
+        INSERT INTO {name} (id, namespace, revision, record, written_at, expires_at)
+        SELECT id, '{namespace}', revision, record, {now}, {now} + lifetime FROM request
+        WHERE id NOT NULL AND expected IS
+            (SELECT revision FROM {name} AS stored WHERE stored.id = request.id AND {is_live})
+        ON CONFLICT (id, namespace) DO UPDATE
+        SET revision = excluded.revision, record = excluded.record,
+            written_at = excluded.written_at, expires_at = excluded.expires_at
+        RETURNING id"
+    )
+}

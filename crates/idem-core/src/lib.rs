@@ -51,6 +51,7 @@
 #![cfg_attr(docsrs, feature(doc_cfg))]
 
 pub mod cache;
+pub mod disposition;
 pub mod fingerprint;
 pub mod identity;
 pub mod keys;
@@ -61,6 +62,7 @@ pub mod reconcile;
 pub mod runtime;
 pub mod settings;
 pub mod store;
+pub mod sweep;
 
 mod call;
 mod error;

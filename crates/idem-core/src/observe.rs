@@ -66,6 +66,10 @@ pub enum Event<'a> {
     Reconciled { operation: &'a str, id: RecordId, ending: EndingKind },
     /// A store call returned, or passed its deadline.
     StoreCalled { call: StoreCall, duration: Duration, error: Option<StoreErrorKind> },
+    /// A try at a lock ended, `waited` after the first try began.
+    LockTried { result: LockResult, waited: Duration },
+    /// A lock ended before its work did.
+    LockLost { id: RecordId },
 }
 
 /// What a call got.
@@ -120,4 +124,26 @@ pub enum StoreCall {
     Delete,
     Unresolved,
     Purge,
+}
+
+/// How a try at a lock ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum LockResult {
+    /// It got the lock.
+    Acquired,
+    /// The lock was busy, and another try follows.
+    Retried,
+    /// The lock was busy at the last try, or the provider failed.
+    Failed,
+}
+
+impl LockResult {
+    /// The name in lower case, for a label.
+    pub const fn as_str(self) -> &'static str {
+        match self {
+            Self::Acquired => "acquired",
+            Self::Retried => "retried",
+            Self::Failed => "failed",
+        }
+    }
 }

@@ -3,6 +3,7 @@
 mod acquire;
 mod attempt;
 mod claim;
+pub(crate) mod locked;
 mod outcome;
 mod run;
 mod wait;
@@ -53,6 +54,10 @@ impl<'a> Call<'a> {
             let fingerprint = operation.conceal(&id, fingerprint?);
             Ok(Target { id, fingerprint, is_expired: is_expired(operation, key) })
         });
+        Self::with_target(operation, target)
+    }
+
+    pub(crate) fn with_target(operation: &'a Operation, target: Result<Target, Error>) -> Self {
         Self {
             operation,
             target: target.map_err(Box::new),

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 pub use self::code::ErrorCode;
 use crate::{
-    BoxError, Fence, Fingerprint, Payload, RecordId,
+    BoxError, Fence, Fingerprint, Payload, PayloadError, RecordId,
     fingerprint::FingerprintError,
     identity::Namespace,
     keys::KeyError,
@@ -23,6 +23,10 @@ pub enum Error {
     /// The scope is empty.
     #[error("the scope is empty")]
     ScopeMissing,
+
+    /// The request has no key, and the [middleware](crate::middleware) requires one.
+    #[error("the request has no idempotency key")]
+    KeyMissing,
 
     /// The key is empty or too long.
     #[error(transparent)]
@@ -147,6 +151,52 @@ pub enum Error {
         /// The store's namespace.
         namespace: Namespace,
     },
+
+    /// The [lock](crate::lock) was busy at every try. No work began, and no key was claimed.
+    #[error("lock {id} was still busy after {attempts} tries in {waited:?}")]
+    LockUnavailable {
+        /// The lock's digest.
+        id: RecordId,
+        /// How often it was tried.
+        attempts: u32,
+        /// For how long.
+        waited: Duration,
+    },
+
+    /// The key's latest [version](crate::versions) is from another request.
+    #[error("version {latest} of this key is from a different request (record {id})")]
+    VersionConflict {
+        /// The id of the history's record.
+        id: RecordId,
+        /// The latest version's number.
+        latest: u64,
+        /// Its fingerprint, as stored.
+        stored: Fingerprint,
+        /// This request's, as it would be stored.
+        given: Fingerprint,
+    },
+
+    /// A version's response is over `max_result_bytes`. Nothing was recorded.
+    #[error("the response has {size} bytes, and the limit is {limit}")]
+    VersionTooLarge {
+        /// Its encoded size in bytes.
+        size: usize,
+        /// The limit.
+        limit: usize,
+    },
+
+    /// A version's response cannot be serialized. Nothing was recorded.
+    #[error("the version cannot be stored")]
+    VersionInvalid(#[source] PayloadError),
+
+    /// The work failed for a request that had no key, and so has no record.
+    #[error("the work failed, for a request with no idempotency key")]
+    Unguarded {
+        /// Whether it may have taken effect. Nothing stops a retry from running it again.
+        may_have_run: bool,
+        /// The work's error.
+        source: BoxError,
+    },
 }
 
 impl Error {
@@ -154,13 +204,20 @@ impl Error {
     pub fn code(&self) -> ErrorCode {
         match self {
             Self::ScopeMissing => ErrorCode::ScopeMissing,
+            Self::KeyMissing => ErrorCode::KeyMissing,
             Self::KeyInvalid(_) => ErrorCode::KeyInvalid,
             Self::KeyExpired { .. } => ErrorCode::KeyExpired,
-            Self::Fingerprint(_) | Self::NoteTooLong { .. } => ErrorCode::RequestInvalid,
+            Self::Fingerprint(_) | Self::NoteTooLong { .. } | Self::VersionInvalid(_) => {
+                ErrorCode::RequestInvalid
+            }
             Self::InProgress { .. } => ErrorCode::KeyConflict,
             Self::Mismatch { .. } => ErrorCode::ResponseMismatch,
-            Self::OutcomeUnknown { .. } => ErrorCode::OutcomeUnknown,
-            Self::NotExecuted { .. } => ErrorCode::NotExecuted,
+            Self::OutcomeUnknown { .. } | Self::Unguarded { may_have_run: true, .. } => {
+                ErrorCode::OutcomeUnknown
+            }
+            Self::NotExecuted { .. } | Self::Unguarded { may_have_run: false, .. } => {
+                ErrorCode::NotExecuted
+            }
             Self::ResultNotKept { .. } => ErrorCode::ResponseNotKept,
             Self::ReplayDenied { .. } => ErrorCode::ReplayDenied,
             Self::Cancelled => ErrorCode::Cancelled,
@@ -169,6 +226,9 @@ impl Error {
             Self::Store(_) | Self::Unreadable { .. } => ErrorCode::RecordUnreadable,
             Self::RecordChanged { .. } => ErrorCode::RecordChanged,
             Self::SecretMismatch { .. } => ErrorCode::SecretMismatch,
+            Self::LockUnavailable { .. } => ErrorCode::LockAcquisitionFailed,
+            Self::VersionConflict { .. } => ErrorCode::VersionConflict,
+            Self::VersionTooLarge { .. } => ErrorCode::BodyTooLarge,
         }
     }
 
@@ -183,6 +243,7 @@ impl Error {
             | Self::ResultNotKept { id, .. }
             | Self::ReplayDenied { id }
             | Self::Unreadable { id, .. }
+            | Self::VersionConflict { id, .. }
             | Self::RecordChanged { id } => Some(*id),
             _ => None,
         }

@@ -75,7 +75,7 @@ impl GuardBuilder {
             fingerprints: secret.map(|_| Digester::new("idem.fingerprint.v1", secret, &[])),
             secret_check: SecretCheck::new(secret, self.store.namespace()),
             store: self.store,
-            runtime: self.runtime,
+            runtime: self.runtime.into(),
             settings: self.settings,
             secret: self.secret,
             observers: self.observers,

@@ -20,7 +20,7 @@ pub(crate) use self::{
 };
 use crate::{
     Settings,
-    identity::{Digester, Secret},
+    identity::{Digester, Namespace, Secret},
     observe::{Event, Observer},
     reconcile::Reconciler,
     runtime::{Runtime, timeout},
@@ -33,7 +33,7 @@ pub struct Guard(pub(crate) Arc<Shared>);
 
 pub(crate) struct Shared {
     store: Box<dyn Store>,
-    pub(crate) runtime: Box<dyn Runtime>,
+    pub(crate) runtime: Arc<dyn Runtime>,
     settings: Settings,
     secret: Option<Secret>,
     /// Present with a secret, which then covers fingerprints too.
@@ -106,6 +106,15 @@ impl Guard {
             let event = event();
             self.0.observers.iter().for_each(|observer| observer.observe(&event));
         }
+    }
+
+    pub(crate) fn namespace(&self) -> &Namespace {
+        self.0.store.namespace()
+    }
+
+    /// The digests of `domain`, keyed by the guard's secret if it has one.
+    pub(crate) fn digester(&self, domain: &str, context: &[&[u8]]) -> Digester {
+        Digester::new(domain, self.0.secret.as_ref(), context)
     }
 }
 

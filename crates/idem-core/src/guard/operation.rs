@@ -27,8 +27,8 @@ impl Operation {
     #[track_caller]
     pub(crate) fn new(guard: &Guard, name: &str, settings: Settings) -> Self {
         assert!((1..=255).contains(&name.len()), "an operation's name has 1 to 255 bytes");
-        let context = [guard.0.store.namespace().as_str().as_bytes(), name.as_bytes()];
-        let identities = Digester::new("idem.identity.v1", guard.0.secret.as_ref(), &context);
+        let context = [guard.namespace().as_str().as_bytes(), name.as_bytes()];
+        let identities = guard.digester("idem.identity.v1", &context);
         Self(Arc::new(Inner { guard: guard.clone(), name: name.into(), settings, identities }))
     }
 
@@ -119,7 +119,7 @@ impl Operation {
     }
 
     #[track_caller]
-    fn with(&self, settings: SettingsBuilder) -> Self {
+    pub(crate) fn with(&self, settings: SettingsBuilder) -> Self {
         match settings.build() {
             Ok(settings) => self.with_settings(settings),
             Err(error) => panic!("{error}"),

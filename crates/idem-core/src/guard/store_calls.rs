@@ -6,10 +6,8 @@ use super::Guard;
 use crate::{
     RecordId,
     observe::{Event, StoreCall},
-    runtime::{BoxFuture, timeout},
-    store::{
-        Cursor, Entry, Inserted, Page, Replaced, Revision, StoreError, StoreErrorKind, Stored,
-    },
+    runtime::BoxFuture,
+    store::{Cursor, Entry, Inserted, Page, Replaced, Revision, StoreError, Stored, within},
 };
 
 /// The guard's store, with one deadline for each call.
@@ -81,9 +79,7 @@ impl TimedStore<'_> {
         let Self { guard, deadline } = self;
         let runtime = guard.runtime();
         let started = (!guard.0.observers.is_empty()).then(|| runtime.now());
-        let reply = timeout(runtime, deadline, reply).await.unwrap_or_else(|| {
-            Err(StoreError::new(StoreErrorKind::TimedOut, format!("the deadline is {deadline:?}")))
-        });
+        let reply = within(runtime, deadline, reply).await;
         if let Some(started) = started {
             let error = reply.as_ref().err().map(StoreError::kind);
             guard.notify(|| Event::StoreCalled { call, duration: runtime.now() - started, error });

@@ -1,11 +1,15 @@
 //! The right to write an open record, held by an attempt or by a reconciler.
 
 mod renew;
+mod schedule;
 mod writer;
 
 use tracing::Instrument;
 
-pub(crate) use self::writer::{Write, Writer};
+pub(crate) use self::{
+    schedule::Schedule,
+    writer::{RETRIES, Write, Writer},
+};
 use crate::{Ending, guard::LocalHolder, observe::Event, store::StoreErrorKind};
 
 /// Whether an ending reached the store.

@@ -4,8 +4,8 @@ use std::pin::pin;
 
 use futures_util::future::{Either, poll_immediate, select};
 
-use super::{Lease, State};
-use crate::{observe::Event, runtime::timeout};
+use super::{Lease, Schedule, State};
+use crate::observe::Event;
 
 impl Lease {
     /// Runs `work`, and renews the lease meanwhile. `on_lost` runs if the lease is lost first.
@@ -36,25 +36,13 @@ impl Lease {
         let guard = writer.operation().guard().clone();
         self.local.get_or_insert_with(|| guard.0.waiters.hold(&writer.id));
 
-        let (runtime, lease) = (guard.runtime(), writer.terms.lease);
         let last_renewal = writer.since + writer.operation().settings().renew_for();
-        let mut next = writer.renewed + lease / 3;
-        loop {
-            let lapse = writer.renewed + lease;
-            let wake = if next > last_renewal { lapse } else { next.min(lapse) };
-            runtime.sleep(wake.saturating_duration_since(runtime.now())).await;
-
-            let sent = runtime.now();
-            if sent >= lapse {
-                return;
-            }
-            // A renewal that hangs must leave time for another.
-            let patience = (lapse - sent).min(lease / 3);
-            match timeout(runtime, patience, writer.apply(&mut writer.renewal())).await {
-                Some(Ok(true)) => (writer.renewed, next) = (sent, sent + lease / 3),
-                Some(Ok(false)) => return,
-                Some(Err(_)) | None => next = sent + lease / 12,
-            }
+        let mut schedule = Schedule::new(writer.terms.lease, writer.renewed, last_renewal);
+        while schedule
+            .step(guard.runtime(), async { writer.apply(&mut writer.renewal()).await })
+            .await
+        {
+            writer.renewed = schedule.renewed;
         }
     }
 

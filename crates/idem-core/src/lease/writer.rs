@@ -12,7 +12,7 @@ use crate::{
     store::{Entry, Lifetime, Replaced, Revision, StoreError, StoreErrorKind},
 };
 
-const RETRIES: Backoff = Backoff::new(Duration::from_millis(20), Duration::from_secs(2));
+pub(crate) const RETRIES: Backoff = Backoff::new(Duration::from_millis(20), Duration::from_secs(2));
 
 /// Each lost write means that someone else made progress, so this many is a faulty store.
 const MAX_LOST_WRITES: usize = 16;

@@ -1,6 +1,13 @@
 //! How a store call fails.
 
-use crate::BoxError;
+use std::time::Duration;
+
+use futures_util::FutureExt;
+
+use crate::{
+    BoxError,
+    runtime::{Runtime, timeout},
+};
 
 /// A failed store call: what the caller may assume, and the backend's own error as its source.
 #[derive(Debug, thiserror::Error)]
@@ -57,4 +64,15 @@ impl StoreError {
     pub fn may_have_applied(&self) -> bool {
         matches!(self.kind, StoreErrorKind::Interrupted | StoreErrorKind::TimedOut)
     }
+}
+
+/// Gives a call to a store or a provider its deadline.
+pub(crate) fn within<T>(
+    runtime: &dyn Runtime,
+    deadline: Duration,
+    reply: impl Future<Output = Result<T, StoreError>>,
+) -> impl Future<Output = Result<T, StoreError>> {
+    let late =
+        move || StoreError::new(StoreErrorKind::TimedOut, format!("the deadline is {deadline:?}"));
+    timeout(runtime, deadline, reply).map(move |reply| reply.unwrap_or_else(|| Err(late())))
 }

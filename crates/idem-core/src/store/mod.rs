@@ -40,6 +40,7 @@ use std::{num::NonZeroUsize, sync::Arc};
 
 use async_trait::async_trait;
 
+pub(crate) use self::error::within;
 pub use self::{
     entry::{Cursor, Entry, Inserted, Lifetime, Page, Replaced, Revision, Stored},
     error::{StoreError, StoreErrorKind},

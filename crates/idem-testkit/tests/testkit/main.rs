@@ -4,6 +4,7 @@ mod clock;
 mod faulty;
 mod flawed;
 mod planted;
+mod providers;
 
 use idem_core::{
     memory::{MemoryCache, MemoryLocks, MemoryStore},

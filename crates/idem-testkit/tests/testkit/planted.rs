@@ -1,10 +1,7 @@
 //! The suite fails stores that are at fault, and says why.
 
 use idem_core::memory::MemoryStore;
-use idem_testkit::conformance::{
-    run,
-    store::{self as checks, Backend},
-};
+use idem_testkit::conformance::{run, store::*};
 
 use crate::{
     flawed::{Flaw, Flawed},
@@ -22,14 +19,15 @@ fn undivided() -> Backend {
 }
 
 macro_rules! fails {
-    ($($name:ident: $backend:expr, $check:ident, $message:literal;)*) => {$(
+    ($($name:ident: $backend:expr, $check:path, $message:literal;)*) => {$(
         #[test]
         #[should_panic(expected = $message)]
         fn $name() {
-            run(checks::$check(&$backend));
+            run($check(&$backend));
         }
     )*};
 }
+pub(crate) use fails;
 
 // All twelve racers win, which only the first round's fixed interleaving makes certain.
 fails! {
@@ -44,6 +42,8 @@ fails! {
 fails! {
     a_get_then_set_store_breaks_the_promise: flawed(Flaw::GetThenSet),
         concurrent_duplicates_run_once, "the work should run once";
+    a_get_then_set_store_loses_versions: flawed(Flaw::GetThenSet),
+        racing_writers_lose_no_version, "every writer should get a number of its own";
     a_lease_that_never_lapses_fails: flawed(Flaw::LosersSeeNoAge),
         a_lapsed_lease_is_unknown_and_listed, "a retry got";
     a_replace_in_two_steps_fails: flawed(Flaw::ReplacesInTwoSteps),
@@ -83,7 +83,7 @@ fails! {
 #[test]
 fn a_get_then_set_store_looks_right_until_it_is_raced() {
     let backend = flawed(Flaw::GetThenSet);
-    run(checks::an_insert_never_overwrites(&backend));
-    run(checks::a_stale_revision_loses(&backend));
-    run(checks::a_repeated_write_finds_its_first_copy(&backend));
+    run(an_insert_never_overwrites(&backend));
+    run(a_stale_revision_loses(&backend));
+    run(a_repeated_write_finds_its_first_copy(&backend));
 }

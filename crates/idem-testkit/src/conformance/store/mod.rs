@@ -18,6 +18,7 @@ mod listing;
 mod namespaces;
 mod probe;
 mod races;
+mod versions;
 mod writes;
 
 use std::sync::Arc;
@@ -27,7 +28,7 @@ use idem_core::store::{Namespace, Store};
 use self::probe::Probe;
 pub use self::{
     age::*, cancellation::*, contents::*, expiry::*, guarded::*, listing::*, namespaces::*,
-    races::*, writes::*,
+    races::*, versions::*, writes::*,
 };
 use super::factory::Factory;
 
@@ -118,6 +119,8 @@ macro_rules! store_conformance {
             a_dropped_read_leaves_the_store_usable,
             concurrent_duplicates_run_once,
             a_lapsed_lease_is_unknown_and_listed,
+            a_history_follows_its_strategy,
+            racing_writers_lose_no_version,
         ]);
     };
 }

@@ -45,9 +45,11 @@
 //! let app: Router = Router::new().route("/payments", post(pay).route_layer(layer));
 //! ```
 //!
-//! On plain hyper, the inner service takes a `Request<idem_tower::Body<Incoming>>`.
+//! On plain hyper, the inner service takes a `Request<idem_tower::Body<Incoming>>`. For a service
+//! that is not HTTP, see [`generic`].
 #![cfg_attr(docsrs, feature(doc_cfg))]
 
+pub mod generic;
 pub mod scope;
 
 mod body;

@@ -17,6 +17,7 @@
 //! # anyhow::Ok(())
 //! ```
 
+mod certificates;
 mod family;
 mod port;
 mod process;
@@ -26,10 +27,11 @@ mod server;
 mod service;
 mod wait;
 
+pub use certificates::Certificates;
 pub use port::Port;
 pub use process::{Process, Ready};
 pub use program::output_of;
 pub use proxy::Proxy;
-pub use server::{MySql, Postgres, RabbitMq, Redis};
+pub use server::{MySql, Postgres, RabbitMq, Redis, RedisCluster, RedisSentinel};
 pub use service::Service;
 pub use wait::wait_for;

@@ -6,12 +6,16 @@ mod mysql;
 mod postgres;
 mod rabbitmq;
 mod redis;
+mod redis_cluster;
+mod redis_sentinel;
 
 use anyhow::{Context, Result};
 pub use mysql::MySql;
 pub use postgres::Postgres;
 pub use rabbitmq::RabbitMq;
 pub use redis::Redis;
+pub use redis_cluster::RedisCluster;
+pub use redis_sentinel::RedisSentinel;
 use tempfile::TempDir;
 
 fn data_dir(server: &str) -> Result<TempDir> {

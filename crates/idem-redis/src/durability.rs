@@ -108,3 +108,32 @@ impl Durability {
         )
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use idem_core::store::StoreErrorKind;
+
+    use super::*;
+
+    #[test]
+    fn a_server_older_than_7_is_refused_by_its_version() {
+        let check = |version| Info(format!("redis_version:{version}\r\n")).check_role(false);
+        for version in ["7.0.0", "10.1.0"] {
+            check(version).unwrap();
+        }
+        let fault = check("6.2.14").unwrap_err();
+        assert_eq!(fault.kind, StoreErrorKind::Misconfigured);
+        assert_eq!(
+            fault.cause().to_string(),
+            "its version is 6.2.14, and idem needs Redis 7.0 or later, or Valkey"
+        );
+    }
+
+    #[test]
+    fn a_server_that_hides_its_settings_is_not_trusted() {
+        let silent = Info("redis_version:7.2.0\r\n".into());
+        assert!(Durability::AppendOnlyFile.check(&silent).is_err());
+        assert!(Durability::Replicas.check(&silent).is_err());
+        Durability::None.check(&silent).unwrap();
+    }
+}

@@ -221,3 +221,54 @@ fn bad_scheme() -> Fault {
          with `rediss` in place of `redis` for TLS",
     )
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parse(url: &str) -> (Url, Options) {
+        Url::parse(url).unwrap()
+    }
+
+    #[test]
+    fn every_part_is_read() {
+        let (url, options) = parse(
+            "rediss+sentinel://app:p%40ss:w@rd@a,[::1]:7,b:8/main/3\
+             ?wait=2&environment=Live&purpose=pay&timeout=1s&sentinel_password=s%26",
+        );
+        let login = |username: Option<&str>, password: &str| Login {
+            username: username.map(Into::into),
+            password: Some(password.into()),
+        };
+        let hosts = [("a", 26379), ("::1", 7), ("b", 8)];
+        let expected = Url {
+            shape: Shape::Sentinel { primary: "main".into() },
+            is_secure: true,
+            hosts: hosts.map(|(host, port)| Address { host: host.into(), port }).into(),
+            db: 3,
+            login: login(Some("app"), "p@ss:w@rd"),
+            sentinel_login: login(None, "s&"),
+        };
+        assert_eq!(url, expected);
+        let expected = Options {
+            durability: NonZeroU8::new(2).map(Durability::Wait),
+            environment: "live".parse().ok(),
+            purpose: "pay".parse().ok(),
+            timeout: Some(std::time::Duration::from_secs(1)),
+            tls: TlsFiles::default(),
+        };
+        assert_eq!(options, expected);
+    }
+
+    #[test]
+    fn spelling_does_not_count() {
+        let clean = parse("redis://host:6379/0?durability=replicas&wait=1");
+        for url in [
+            " REDIS://host/?WAIT=1&Durability=Replicas\r\n",
+            "valkey://host?wait=1",
+            "redis://:@host/0/?&wait=1&wait=1&",
+        ] {
+            assert_eq!(parse(url), clean, "{url}");
+        }
+    }
+}

@@ -217,3 +217,53 @@ fn optional_bytes(command: &str, reply: Value) -> Result<Option<Vec<u8>>, Fault>
 fn decimal(digits: &[u8]) -> Option<u64> {
     str::from_utf8(digits).ok()?.parse().ok()
 }
+
+#[cfg(test)]
+mod tests {
+    use idem_core::{
+        RecordId,
+        store::{Namespace, StoreErrorKind},
+    };
+
+    use super::*;
+    use crate::keys::{KeySpace, Kind};
+
+    #[test]
+    fn a_reply_that_no_program_gives_is_no_status() {
+        let bulk = || Value::BulkString(b"value".to_vec());
+        for reply in [
+            Value::Nil,
+            Value::Okay,
+            Value::Int(2),
+            bulk(),
+            Value::Array(vec![bulk()]),
+            Value::Array(vec![bulk(), Value::Int(-2)]),
+            Value::Array(vec![Value::Nil, Value::Int(5)]),
+            Value::Array(vec![bulk(), Value::Int(5), Value::Int(5)]),
+        ] {
+            assert_eq!(Status::parse(reply.clone()), None, "{reply:?}");
+        }
+    }
+
+    #[test]
+    fn a_call_outside_its_programs_bounds_is_refused() {
+        let [application, environment, purpose] = [(); 3].map(|()| Namespace::default());
+        let keys = KeySpace { application, environment, purpose }.keys(Kind::Lock);
+        let key = &keys.key(&RecordId::from_bytes([0; 32]));
+        let refusal = |keys: &[&Key], args: &[Arg<'_>]| {
+            Request::new(Verb::Program(&COMPARE_AND_DELETE), keys, args).err().map(|e| e.kind)
+        };
+        let token = Arg::Bytes(&[0; 8]);
+        assert_eq!(refusal(&[key], &[token]), None);
+        for refusal in [
+            refusal(&[], &[token]),
+            refusal(&[key, key], &[token]),
+            refusal(&[key], &[]),
+            refusal(&[key], &[token, token]),
+            refusal(&[key], &[Arg::Bytes(b"")]),
+            refusal(&[key], &[Arg::Bytes(&[0; 17])]),
+        ] {
+            assert_eq!(refusal, Some(StoreErrorKind::Misconfigured));
+        }
+    }
+}

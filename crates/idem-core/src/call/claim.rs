@@ -13,7 +13,6 @@ use crate::{
 /// What [`Call::claim`](crate::Call::claim) got.
 #[derive(Debug)]
 #[must_use = "dropping a claim leaves its outcome unknown"]
-#[expect(clippy::large_enum_variant, reason = "it is matched at once")]
 pub enum Claimed {
     /// The right to run the work.
     Won(Claim),
@@ -26,7 +25,10 @@ pub enum Claimed {
 /// Run the work inside [`keep_alive`](Self::keep_alive), then [`finish`](Self::finish). Dropping
 /// a claim never frees its key: it marks the outcome as unknown.
 #[must_use = "dropping a claim leaves its outcome unknown"]
-pub struct Claim {
+pub struct Claim(Box<Held>);
+
+/// Boxed, because a claim moves through every layer of a call, replays' return values included.
+struct Held {
     lease: Lease,
     attempt: Attempt,
 }
@@ -45,32 +47,33 @@ pub struct Replay {
 
 impl Claim {
     pub(super) fn new(lease: Lease, attempt: Attempt) -> Self {
-        Self { lease, attempt }
+        Self(Box::new(Held { lease, attempt }))
     }
 
     /// What to hand to the work.
     pub fn attempt(&self) -> &Attempt {
-        &self.attempt
+        &self.0.attempt
     }
 
     /// The operation that was claimed.
     pub fn operation(&self) -> &Operation {
-        self.lease.writer.operation()
+        self.0.lease.writer.operation()
     }
 
     /// Runs `work` to its end, and renews the lease meanwhile.
     ///
     /// Renewals run on the same task, so work that blocks its thread for a whole lease loses it.
-    pub async fn keep_alive<F: Future>(&mut self, work: F) -> F::Output {
-        let work = work.instrument(self.lease.writer.span.clone());
-        self.lease.keep_alive(work, || self.attempt.cancellation().cancel()).await
+    pub fn keep_alive<F: Future>(&mut self, work: F) -> impl Future<Output = F::Output> {
+        let Held { lease, attempt } = &mut *self.0;
+        let work = work.instrument(lease.writer.span.clone());
+        lease.keep_alive(work, || attempt.cancellation().cancel())
     }
 
     /// Records how the work ended. If the store fails or this future is dropped, the save goes on
     /// in the background.
     #[expect(clippy::needless_pass_by_value, reason = "frees the payload before the wait")]
     pub fn finish(mut self, ending: Ending) -> impl Future<Output = Recording> + Send {
-        let (writer, kind) = (&self.lease.writer, ending.kind());
+        let (writer, kind) = (&self.0.lease.writer, ending.kind());
         writer.span.record("idem.ending", kind.as_str());
         let operation = writer.operation();
         operation.guard().notify(|| Event::Executed {
@@ -78,9 +81,9 @@ impl Claim {
             ending: kind,
             duration: writer.held_for(),
         });
-        self.lease.decide(&ending);
+        self.0.lease.decide(&ending);
         async move {
-            let recording = self.lease.save().await;
+            let recording = self.0.lease.save().await;
             drop(self);
             recording
         }
@@ -102,6 +105,6 @@ impl Replay {
 
 impl fmt::Debug for Claim {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Claim").field("attempt", &self.attempt).finish_non_exhaustive()
+        f.debug_struct("Claim").field("attempt", &self.0.attempt).finish_non_exhaustive()
     }
 }

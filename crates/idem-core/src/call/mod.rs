@@ -2,6 +2,7 @@
 
 mod acquire;
 mod attempt;
+mod bid;
 mod claim;
 pub(crate) mod locked;
 mod outcome;

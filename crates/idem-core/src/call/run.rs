@@ -19,12 +19,29 @@ impl Call<'_> {
         W: FnOnce(Attempt) -> F,
         F: Future<Output = Result<T, Failure>>,
     {
-        self.run_fallible(work).map(|outcome| Ok(outcome?.map(|Ok(value)| value)))
+        self.run_into(work, |Ok(value)| value)
     }
 
     /// Like [`run`](Self::run), for work that can also fail for good with [`Failure::Final`].
     /// That error is stored and replayed as the outcome's value.
-    pub async fn run_fallible<T, E, W, F>(self, work: W) -> Result<Outcome<Result<T, E>>, Error>
+    pub fn run_fallible<T, E, W, F>(
+        self,
+        work: W,
+    ) -> impl Future<Output = Result<Outcome<Result<T, E>>, Error>>
+    where
+        T: Serialize + DeserializeOwned,
+        E: Serialize + DeserializeOwned,
+        W: FnOnce(Attempt) -> F,
+        F: Future<Output = Result<T, Failure<E>>>,
+    {
+        self.run_into(work, |value| value)
+    }
+
+    async fn run_into<T, E, V, W, F>(
+        self,
+        work: W,
+        into: impl FnOnce(Result<T, E>) -> V,
+    ) -> Result<Outcome<V>, Error>
     where
         T: Serialize + DeserializeOwned,
         E: Serialize + DeserializeOwned,
@@ -33,7 +50,7 @@ impl Call<'_> {
     {
         let mut claim = match self.claim().await? {
             Claimed::Won(claim) => claim,
-            Claimed::Replay(replay) => return replay.decode(),
+            Claimed::Replay(replay) => return Ok(replay.decode()?.map(into)),
         };
         let attempt = claim.attempt().clone();
         let (id, fence) = (attempt.record_id(), attempt.fence());
@@ -56,7 +73,7 @@ impl Call<'_> {
         };
         let origin = Origin::Executed(claim.finish(ending).await);
         let value = result.unwrap_or_else(|panic| resume_unwind(panic))?;
-        Ok(Outcome { value, origin, id })
+        Ok(Outcome { value: into(value), origin, id })
     }
 }
 

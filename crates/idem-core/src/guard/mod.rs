@@ -16,6 +16,7 @@ pub use self::{
 use self::{in_flight::InFlight, secret_check::SecretCheck, waiters::Waiters};
 pub(crate) use self::{
     in_flight::Ticket,
+    store_calls::TimedStore,
     waiters::{LocalHolder, Seat},
 };
 use crate::{

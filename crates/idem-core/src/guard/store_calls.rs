@@ -1,12 +1,18 @@
 //! Every call to the store: with a deadline, and observed.
 
-use std::{num::NonZeroUsize, time::Duration};
+use std::{
+    future::poll_fn,
+    num::NonZeroUsize,
+    task::{Poll, ready},
+    time::Duration,
+};
+
+use futures_util::{FutureExt, future::Either};
 
 use super::Guard;
 use crate::{
     RecordId,
     observe::{Event, StoreCall},
-    runtime::BoxFuture,
     store::{Cursor, Entry, Inserted, Page, Replaced, Revision, StoreError, Stored, within},
 };
 
@@ -29,30 +35,44 @@ impl super::Operation {
     }
 }
 
-impl TimedStore<'_> {
+impl<'a> TimedStore<'a> {
     /// Writes `entry` if the record is at revision `expected`, or is absent for `None`.
     ///
     /// It is safe to repeat: finding the entry's own revision counts as having written it.
-    pub(crate) async fn write(
+    #[inline]
+    pub(crate) fn write(
         self,
-        id: &RecordId,
+        id: &'a RecordId,
         expected: Option<Revision>,
-        entry: Entry<'_>,
-    ) -> Result<Replaced, StoreError> {
-        let store = &self.guard.0.store;
-        let written = match expected {
+        entry: Entry<'a>,
+    ) -> impl Future<Output = Result<Replaced, StoreError>> + Unpin {
+        let (store, own) = (&self.guard.0.store, entry.revision);
+        let (call, mut reply) = match expected {
             Some(expected) => {
-                self.run(StoreCall::Replace, store.replace(id, expected, entry)).await?
+                (StoreCall::Replace, Either::Left(store.replace(id, expected, entry)))
             }
-            None => match self.run(StoreCall::Insert, store.insert(id, entry)).await? {
-                Inserted::Applied => Replaced::Applied,
-                Inserted::Exists(stored) => Replaced::Changed(stored),
-            },
+            None => (StoreCall::Insert, Either::Right(store.insert(id, entry))),
         };
-        Ok(match written {
-            Replaced::Changed(stored) if stored.revision == entry.revision => Replaced::Applied,
-            written => written,
-        })
+        self.run(
+            call,
+            poll_fn(move |cx| {
+                let found = match &mut reply {
+                    Either::Left(replace) => match ready!(replace.poll_unpin(cx))? {
+                        Replaced::Changed(stored) => stored,
+                        written => return Poll::Ready(Ok(written)),
+                    },
+                    Either::Right(insert) => match ready!(insert.poll_unpin(cx))? {
+                        Inserted::Exists(stored) => stored,
+                        Inserted::Applied => return Poll::Ready(Ok(Replaced::Applied)),
+                    },
+                };
+                Poll::Ready(Ok(if found.revision == own {
+                    Replaced::Applied
+                } else {
+                    Replaced::Changed(found)
+                }))
+            }),
+        )
     }
 
     pub(crate) async fn get(self, id: &RecordId) -> Result<Option<Stored>, StoreError> {
@@ -71,19 +91,23 @@ impl TimedStore<'_> {
         self.run(StoreCall::Purge, self.guard.0.store.purge(limit)).await
     }
 
-    async fn run<T>(
+    #[inline]
+    fn run<T>(
         self,
         call: StoreCall,
-        reply: BoxFuture<'_, Result<T, StoreError>>,
-    ) -> Result<T, StoreError> {
+        reply: impl Future<Output = Result<T, StoreError>> + Unpin,
+    ) -> impl Future<Output = Result<T, StoreError>> + Unpin {
         let Self { guard, deadline } = self;
-        let runtime = guard.runtime();
-        let started = (!guard.0.observers.is_empty()).then(|| runtime.now());
-        let reply = within(runtime, deadline, reply).await;
-        if let Some(started) = started {
-            let error = reply.as_ref().err().map(StoreError::kind);
-            guard.notify(|| Event::StoreCalled { call, duration: runtime.now() - started, error });
-        }
-        reply
+        let started = (!guard.0.observers.is_empty()).then(|| guard.runtime().now());
+        let mut reply = within(guard.runtime(), deadline, reply);
+        poll_fn(move |cx| {
+            let reply = ready!(reply.poll_unpin(cx));
+            if let Some(started) = started {
+                let duration = guard.runtime().now() - started;
+                let error = reply.as_ref().err().map(StoreError::kind);
+                guard.notify(|| Event::StoreCalled { call, duration, error });
+            }
+            Poll::Ready(reply)
+        })
     }
 }

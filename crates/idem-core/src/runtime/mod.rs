@@ -3,7 +3,7 @@
 //! Nothing else in this crate reads a clock, sleeps, spawns or draws a random token, so a test
 //! can replace all four. `idem-testkit` has a clock that moves only when told to.
 //!
-//! Bound a wait with [`timeout`]:
+//! Bound a wait with [`timeout()`]:
 //!
 //! ```
 //! use std::{future::pending, time::Duration};
@@ -41,19 +41,21 @@
 //! ```
 
 mod backoff;
+mod timeout;
 #[cfg(feature = "tokio")]
 mod tokio;
 
 use std::{
-    future::poll_fn,
-    pin::{Pin, pin},
-    task::Poll,
+    pin::Pin,
     time::{Duration, Instant, SystemTime},
 };
 
-pub use self::backoff::Backoff;
 #[cfg(feature = "tokio")]
 pub use self::tokio::Tokio;
+pub use self::{
+    backoff::Backoff,
+    timeout::{Timeout, timeout},
+};
 
 /// A future that can cross an object-safe trait.
 pub type BoxFuture<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
@@ -77,23 +79,4 @@ pub trait Runtime: Send + Sync + 'static {
     fn random(&self) -> u128 {
         rand::random()
     }
-}
-
-/// Runs `future` for at most `limit`, and returns `None` if that was not enough.
-///
-/// A future that is ready at once costs no timer.
-pub async fn timeout<F: Future>(
-    runtime: &dyn Runtime,
-    limit: Duration,
-    future: F,
-) -> Option<F::Output> {
-    let mut future = pin!(future);
-    let mut timer = None;
-    poll_fn(|cx| match future.as_mut().poll(cx) {
-        Poll::Ready(output) => Poll::Ready(Some(output)),
-        Poll::Pending => {
-            timer.get_or_insert_with(|| runtime.sleep(limit)).as_mut().poll(cx).map(|()| None)
-        }
-    })
-    .await
 }

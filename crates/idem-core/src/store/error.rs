@@ -67,10 +67,11 @@ impl StoreError {
 }
 
 /// Gives a call to a store or a provider its deadline.
-pub(crate) fn within<T>(
+#[inline]
+pub(crate) fn within<T, F: Future<Output = Result<T, StoreError>>>(
     runtime: &dyn Runtime,
     deadline: Duration,
-    reply: impl Future<Output = Result<T, StoreError>>,
+    reply: F,
 ) -> impl Future<Output = Result<T, StoreError>> {
     let late =
         move || StoreError::new(StoreErrorKind::TimedOut, format!("the deadline is {deadline:?}"));

@@ -1,0 +1,139 @@
+//! A claim on its way to the store.
+
+use std::{future::poll_fn, pin::Pin, task::Poll, time::Duration};
+
+use tokio_util::sync::CancellationToken;
+use tracing::Span;
+
+use super::{Attempt, Claim, Target};
+use crate::{
+    AttemptId, Ending, Fence, Operation,
+    guard::{Ticket, TimedStore},
+    lease::{Lease, Writer, save_in_background},
+    state::{Holder, Open, Phase, Record, Terms},
+    store::{Entry, Lifetime, Replaced, Revision, StoreError},
+};
+
+/// A state in which the key can be claimed, and the fence that a claim would get.
+#[derive(Clone, Copy)]
+pub(crate) struct Free {
+    pub(crate) revision: Option<Revision>,
+    pub(crate) fence: Fence,
+}
+
+impl Free {
+    pub(crate) const ABSENT: Self = Self { revision: None, fence: Fence::FIRST };
+}
+
+/// A claim that is withdrawn in the background if it is dropped while its fate is open.
+pub(super) struct Bid<'a> {
+    operation: &'a Operation,
+    target: &'a Target,
+    note: &'a str,
+    span: &'a Span,
+    free: Free,
+    attempt: AttemptId,
+    ticket: Option<Ticket>,
+    is_open: bool,
+}
+
+impl<'a> Bid<'a> {
+    #[inline]
+    pub(super) fn new(
+        operation: &'a Operation,
+        target: &'a Target,
+        note: &'a str,
+        span: &'a Span,
+        free: Free,
+    ) -> Self {
+        let attempt = AttemptId(operation.guard().runtime().random());
+        Self { operation, target, note, span, free, attempt, ticket: None, is_open: false }
+    }
+
+    pub(super) fn encode(&self) -> Vec<u8> {
+        let (operation, note) = (self.operation.name(), self.note);
+        Record::Open(Open { phase: Phase::Running, terms: self.terms(), operation, note }).encode()
+    }
+
+    /// Writes `record`, which is what [`encode`](Self::encode) gave.
+    #[inline]
+    pub(super) fn send<'s>(
+        &'s mut self,
+        record: &'s [u8],
+    ) -> impl Future<Output = Result<Replaced, StoreError>> {
+        let entry =
+            Entry { revision: self.revision(), bytes: record, lifetime: Lifetime::Unresolved };
+        let store: TimedStore<'s> = self.operation.store();
+        let mut write = store.write(&self.target.id, self.free.revision, entry);
+        poll_fn(move |cx| {
+            let poll = Pin::new(&mut write).poll(cx);
+            self.is_open = match &poll {
+                Poll::Ready(written) => written.as_ref().is_err_and(StoreError::may_have_applied),
+                Poll::Pending => {
+                    // Counted only if it takes time, which spares replays from memory a shared counter.
+                    self.ticket.get_or_insert_with(|| Ticket::new(self.operation));
+                    true
+                }
+            };
+            poll
+        })
+    }
+
+    /// The claim, once its write has applied.
+    pub(super) fn won(&mut self, cancellation: Option<&CancellationToken>) -> Claim {
+        let writer = self.writer(Some(self.revision()));
+        let attempt = Attempt::new(writer.id, &writer.terms, cancellation);
+        Claim::new(Lease::new(writer), attempt)
+    }
+
+    fn revision(&self) -> Revision {
+        Revision::from_random(self.attempt.0)
+    }
+
+    #[inline]
+    fn terms(&self) -> Terms {
+        let settings = self.operation.settings();
+        Terms {
+            fingerprint: self.target.fingerprint,
+            attempt: self.attempt,
+            fence: self.free.fence,
+            lease: settings.lease(),
+            retention: settings.retention(),
+            elapsed: Duration::ZERO,
+            reconciles: 0,
+        }
+    }
+
+    #[inline]
+    fn writer(&mut self, revision: Option<Revision>) -> Writer {
+        let now = self.operation.guard().runtime().now();
+        Writer {
+            ticket: self.ticket.take().unwrap_or_else(|| Ticket::new(self.operation)),
+            id: self.target.id,
+            holder: Holder::Owner(self.attempt),
+            terms: self.terms(),
+            note: self.note.into(),
+            revision,
+            since: now,
+            renewed: now,
+            span: self.span.clone(),
+        }
+    }
+
+    /// With the claim's own precondition, a release either undoes the claim or forestalls it.
+    #[cold]
+    fn withdraw(&mut self) {
+        let writer = self.writer(self.free.revision);
+        let release = writer.ending(&Ending::NotExecuted);
+        save_in_background(writer, release, false);
+    }
+}
+
+impl Drop for Bid<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        if self.is_open {
+            self.withdraw();
+        }
+    }
+}

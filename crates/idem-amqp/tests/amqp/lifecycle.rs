@@ -1,0 +1,139 @@
+use std::time::Duration;
+
+use anyhow::Result;
+use idem_amqp::{Consumer, Error};
+use idem_core::{CancellationToken, runtime::Backoff};
+use idem_harness::{Port, Proxy, Service};
+use tokio::time::sleep;
+
+use crate::rig::{DELAY, Effects, Rig, Running, after, fail, ship, succeed, until};
+
+#[tokio::test]
+#[ignore = "needs RabbitMQ"]
+async fn a_shutdown_finishes_the_messages_in_hand_and_takes_no_more() -> Result<()> {
+    let (rig, effects, gate) = (Rig::new().await?, Effects::default(), CancellationToken::new());
+    for id in 0..10 {
+        rig.publish(&id.to_string(), "order").await?;
+    }
+    let handler = effects.handler(&ship(), after(&gate));
+    let running = Running::start(rig.consumer().concurrency(3), handler).await?;
+    until("three handlers", || effects.count() == 3).await?;
+
+    running.shutdown.cancel();
+    rig.until(|queue| queue.consumer_count() == 0).await?;
+    assert!(!running.task.is_finished());
+    gate.cancel();
+    running.stop().await?;
+
+    assert_eq!((effects.count(), rig.depth("").await?), (3, 7));
+    Ok(())
+}
+
+#[tokio::test]
+#[ignore = "needs RabbitMQ"]
+async fn a_shutdown_hands_no_prefetched_message_back() -> Result<()> {
+    let (rig, effects) = (Rig::new().await?, Effects::default());
+    for id in 0..10 {
+        rig.publish(&id.to_string(), "order").await?;
+    }
+    let consumer = rig.consumer().connect().await?;
+    rig.until(|queue| queue.message_count() == 0).await?;
+
+    consumer.run(effects.handler(&ship(), succeed), async {}).await;
+
+    assert_eq!((effects.count(), rig.depth("").await?), (10, 0));
+    Ok(())
+}
+
+#[tokio::test]
+#[ignore = "needs RabbitMQ"]
+async fn handlers_that_outlive_a_connection_count_toward_the_concurrency() -> Result<()> {
+    let (rig, effects, gate) = (Rig::new().await?, Effects::default(), CancellationToken::new());
+    let (proxy, url) = Proxy::for_url(&Service::RabbitMq.url())?;
+    let handler = effects.handler(&ship(), after(&gate));
+    let running = Running::start(rig.consumer_at(&url).concurrency(2), handler).await?;
+    rig.publish("a", "order").await?;
+    rig.publish("b", "order").await?;
+    until("two handlers", || effects.count() == 2).await?;
+
+    // New keys take the places of the two that go back to the queue.
+    proxy.refuse();
+    proxy.cut();
+    rig.take("").await?;
+    rig.take("").await?;
+    rig.publish("c", "order").await?;
+    proxy.accept()?;
+    rig.until(|queue| queue.message_count() == 0).await?;
+    sleep(2 * DELAY).await;
+    assert_eq!(effects.count(), 2);
+
+    gate.cancel();
+    until("the third message", || running.acks() == 3).await?;
+    rig.finish(running).await
+}
+
+#[tokio::test]
+#[ignore = "needs RabbitMQ"]
+async fn a_queue_that_is_deleted_and_made_again_is_consumed_again() -> Result<()> {
+    let (rig, effects) = (Rig::new().await?, Effects::default());
+    let running = Running::start(rig.consumer(), effects.handler(&ship(), succeed)).await?;
+    rig.channel.queue_delete((*rig.queue).into(), <_>::default()).await?;
+    rig.declare("", <_>::default()).await?;
+    rig.publish("m1", "order 7").await?;
+
+    until("the message", || running.acks() == 1).await?;
+    rig.finish(running).await
+}
+
+#[tokio::test]
+#[ignore = "needs RabbitMQ"]
+async fn a_message_whose_copy_is_not_confirmed_stays_in_its_queue_over_a_shutdown() -> Result<()> {
+    let (rig, effects) = (Rig::new().await?, Effects::default());
+    let (proxy, url) = Proxy::for_url(&Service::RabbitMq.url())?;
+    let running = Running::start(rig.consumer_at(&url), effects.handler(&ship(), fail)).await?;
+    // The subscription goes on, and no connection for copies can be made.
+    proxy.refuse();
+    rig.publish("m1", "order 7").await?;
+    until("the work", || effects.count() == 1).await?;
+
+    running.stop().await?;
+
+    assert_eq!((rig.take("").await?.body(), rig.depth(".dead").await?), (&b"order 7"[..], 0));
+    Ok(())
+}
+
+#[tokio::test]
+#[ignore = "needs RabbitMQ"]
+async fn a_start_that_cannot_work_names_the_queue() -> Result<()> {
+    let rig = Rig::new().await?;
+    let missing = Consumer::builder(&Service::RabbitMq.url(), &rig.name(".typo")).connect().await;
+    assert!(matches!(missing, Err(Error::Consume { queue, .. }) if queue == rig.name(".typo")));
+
+    rig.declare(".dead", <_>::default()).await?;
+    let taken = rig.consumer().connect().await;
+    assert!(matches!(taken, Err(Error::Declare { queue, .. }) if queue == rig.name(".dead")));
+    Ok(())
+}
+
+#[tokio::test]
+async fn bad_options_and_urls_are_refused_without_showing_the_password() -> Result<()> {
+    let closed = Port::reserve()?;
+    let url = format!("amqp://app:hunter2@{}/%2f", closed.addr());
+    let consumer = |queue: &str| Consumer::builder(&url, queue);
+    for (builder, expected) in [
+        (consumer("orders").concurrency(0), "concurrency"),
+        (consumer(""), "queue's name"),
+        (consumer(&"q".repeat(250)), "queue's name"),
+        (consumer("orders").delays(Backoff::new(Duration::ZERO, DELAY)), "each delay"),
+        (consumer("orders").delays(Backoff::new(DELAY, Duration::MAX)), "each delay"),
+        (consumer("orders").dead_letter_exchange(""), "dead-letter exchange"),
+        (consumer("orders"), "cannot connect"),
+        (Consumer::builder(&url.replace("amqp", "smtp"), "orders"), "cannot connect"),
+    ] {
+        let shown = format!("{builder:?}");
+        let error = anyhow::Error::from(builder.connect().await.unwrap_err());
+        assert!(error.to_string().contains(expected), "{error}");
+        assert!(!format!("{shown} {error:?} {error:#?}").contains("hunter2"));
+    }
+    Ok(())
+}

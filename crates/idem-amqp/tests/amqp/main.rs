@@ -1,0 +1,8 @@
+//! The consumer against a real broker. Each test counts the effects of its handler.
+
+mod dead_letters;
+mod delays;
+mod duplicates;
+mod keys;
+mod lifecycle;
+mod rig;

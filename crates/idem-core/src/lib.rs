@@ -65,6 +65,7 @@ pub mod runtime;
 pub mod settings;
 pub mod store;
 pub mod sweep;
+pub mod transaction;
 pub mod versions;
 
 mod call;

@@ -48,6 +48,10 @@ impl Fault {
         Self { cause, source: source.into().into() }
     }
 
+    pub(crate) fn too_large(size: usize, limit: usize) -> Self {
+        Self::new(Cause::TooLarge, format!("it has {size} bytes, and the server takes {limit}"))
+    }
+
     /// The failure of a statement.
     pub(crate) fn of<DB: Backend>(error: sqlx::Error) -> Self {
         let cause = match &error {

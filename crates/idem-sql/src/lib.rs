@@ -46,6 +46,7 @@ mod records;
 mod schema;
 mod store;
 mod table;
+mod transaction;
 
 #[doc(no_inline)]
 pub use sqlx;
@@ -55,6 +56,7 @@ pub use self::{
     dialect::Dialect,
     store::SqlStore,
     table::{InvalidTable, Table},
+    transaction::{Isolation, SqlTransaction},
 };
 
 /// A store on PostgreSQL.

@@ -136,6 +136,17 @@ impl<DB: Dialect> Records<DB> {
         )
     }
 
+    /// Updates one row, with the parameters of [`Driver::update`](crate::dialect::Driver::update).
+    pub(crate) fn replace_claim(&self) -> String {
+        let (Self { name, namespace, .. }, now) = (self, DB::NOW);
+        let [revision, record, lifetime, id, expected] = DB::PARAMETERS;
+        format!(
+            "UPDATE {name} SET revision = {revision}, record = {record}, \
+             written_at = {now}, expires_at = {now} + {lifetime} \
+             WHERE id = {id} AND namespace = '{namespace}' AND revision = {expected}"
+        )
+    }
+
     /// `ids` as literals, with commas between.
     pub(crate) fn list<'a>(ids: impl IntoIterator<Item = &'a RecordId>) -> String {
         let mut list = String::new();

@@ -16,10 +16,10 @@ use idem_core::{
     },
 };
 use sqlx::Pool;
-use tokio::sync::oneshot;
+use tokio::sync::{Semaphore, oneshot};
 
 use crate::{
-    Builder, Dialect, Table,
+    Builder, Dialect, Isolation, Table,
     batch::{Database, Lane},
     checkout::Checkout,
     fault::{Cause, Fault},
@@ -39,12 +39,17 @@ const MAX_PAGE: usize = 1000;
 /// A [`Store`] in a SQL table. Clone it freely.
 ///
 /// Its background tasks run on the Tokio runtime that opened it, and end with its last clone.
-pub struct SqlStore<DB: Dialect>(pub(crate) Arc<Inner<DB>>);
+pub struct SqlStore<DB: Dialect> {
+    pub(crate) inner: Arc<Inner<DB>>,
+    pub(crate) isolation: Option<Isolation>,
+}
 
 pub(crate) struct Inner<DB: Dialect> {
     pub(crate) database: Arc<Database<DB>>,
     reads: Lane<RecordId>,
     writes: Lane<Write>,
+    /// Open transactions leave one connection of the pool to the batches.
+    pub(crate) transactions: Arc<Semaphore>,
     /// Dropping it ends the purge task.
     _purging: Option<oneshot::Sender<()>>,
 }
@@ -72,26 +77,36 @@ impl<DB: Dialect> SqlStore<DB> {
 
     /// The pool that the store uses.
     pub fn pool(&self) -> &Pool<DB> {
-        &self.0.database.pool
+        &self.inner.database.pool
+    }
+
+    /// The same store, with its [transactions](idem_core::transaction) at this level. The default
+    /// is the session's.
+    #[must_use]
+    pub fn with_isolation(&self, isolation: Isolation) -> Self {
+        Self { isolation: Some(isolation), ..self.clone() }
     }
 
     pub(crate) fn start(database: Database<DB>, purge_every: Option<Duration>) -> Self {
         let database = Arc::new(database);
-        Self(Arc::new(Inner {
+        let connections = database.pool.options().get_max_connections() as usize;
+        let inner = Arc::new(Inner {
+            transactions: Arc::new(Semaphore::new(connections.saturating_sub(1).max(1))),
             // With two, one batch gathers and is answered while the other is at the server.
             reads: Lane::start(&database, 2),
             writes: Lane::start(&database, if DB::HAS_ONE_WRITER { 1 } else { 2 }),
             _purging: purge_every.map(|period| purge::start(Arc::clone(&database), period)),
             database,
-        }))
+        });
+        Self { inner, isolation: None }
     }
 
     pub(crate) fn error(&self, fault: Fault) -> StoreError {
-        fault.into_error(&self.0.database.records.table)
+        fault.into_error(&self.inner.database.records.table)
     }
 
-    async fn read(&self, id: &RecordId) -> Result<Option<Stored>, Fault> {
-        Ok(match self.0.reads.submit(*id).await? {
+    pub(crate) async fn read(&self, id: &RecordId) -> Result<Option<Stored>, Fault> {
+        Ok(match self.inner.reads.submit(*id).await? {
             Reply::Found(stored) => Some(stored),
             Reply::Written | Reply::Nothing => None,
         })
@@ -108,7 +123,7 @@ impl<DB: Dialect> SqlStore<DB> {
         }
         let (mut tries, mut since) = (0, None);
         loop {
-            let found = match self.0.writes.submit(write.clone()).await {
+            let found = match self.inner.writes.submit(write.clone()).await {
                 Ok(Reply::Written) => return Ok(Replaced::Applied),
                 Ok(Reply::Found(found)) => Some(found),
                 Ok(Reply::Nothing) | Err(Fault { cause: Cause::Contended, .. }) => {
@@ -129,7 +144,7 @@ impl<DB: Dialect> SqlStore<DB> {
     }
 
     async fn page(&self, after: &[u8], limit: usize) -> Result<Page, Fault> {
-        let Database { pool, records, .. } = &*self.0.database;
+        let Database { pool, records, .. } = &*self.inner.database;
         let mut connection = Checkout::new(pool).await?;
         let rows = DB::fetch(&mut connection, records.unresolved(after, limit)).await?;
         connection.release();
@@ -142,7 +157,7 @@ impl<DB: Dialect> SqlStore<DB> {
 #[async_trait]
 impl<DB: Dialect> Store for SqlStore<DB> {
     fn namespace(&self) -> &Namespace {
-        &self.0.database.records.namespace
+        &self.inner.database.records.namespace
     }
 
     async fn insert(&self, id: &RecordId, entry: Entry<'_>) -> Result<Inserted, StoreError> {
@@ -180,13 +195,13 @@ impl<DB: Dialect> Store for SqlStore<DB> {
     }
 
     async fn purge(&self, limit: NonZeroUsize) -> Result<usize, StoreError> {
-        purge::up_to(&self.0.database, limit.get()).await.map_err(|fault| self.error(fault))
+        purge::up_to(&self.inner.database, limit.get()).await.map_err(|fault| self.error(fault))
     }
 }
 
 impl<DB: Dialect> Clone for SqlStore<DB> {
     fn clone(&self) -> Self {
-        Self(Arc::clone(&self.0))
+        Self { inner: Arc::clone(&self.inner), isolation: self.isolation }
     }
 }
 
@@ -194,7 +209,7 @@ impl<DB: Dialect> fmt::Debug for SqlStore<DB> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("SqlStore")
             .field("database", &DB::NAME)
-            .field("table", &self.0.database.records.table)
+            .field("table", &self.inner.database.records.table)
             .field("namespace", self.namespace())
             .finish_non_exhaustive()
     }

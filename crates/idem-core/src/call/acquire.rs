@@ -8,6 +8,7 @@ use tracing::{Instrument, Span, field::Empty};
 use super::{
     Call, Claimed, Replay, Target,
     bid::{Bid, Free},
+    hold::{Found, Hold},
     wait::Wait,
 };
 use crate::{
@@ -35,10 +36,13 @@ enum Obstacle {
 impl Call<'_> {
     /// Claims the key, or learns why not. This is the half of [`run`](Self::run) that comes before
     /// the work, for adapters that have their own way to run it or to encode its result.
-    //
+    pub fn claim(self) -> impl Future<Output = Result<Claimed, Error>> + Send {
+        self.claim_by(Hold::Lease(|claim| claim))
+    }
+
     // One flat function, with every rare step boxed: each layer of `async` copies its result, and
     // those copies cost as much as the hashing.
-    pub async fn claim(self) -> Result<Claimed, Error> {
+    pub(crate) async fn claim_by<C>(self, hold: Hold<'_, C>) -> Result<Claimed<C>, Error> {
         let operation = self.operation;
         let span = span(operation);
         let (mut free, mut races, mut wait) = (Free::ABSENT, 0, None);
@@ -57,23 +61,35 @@ impl Call<'_> {
                 break Err(error);
             }
 
-            let stored = if let Some(refusal) = refusal(operation, target, free) {
-                match Box::pin(look(operation, &target.id, free, refusal)).await {
-                    Ok(stored) => Some(stored),
-                    Err(error) => break Err(error),
+            let found = match (refusal(operation, target, free), &hold) {
+                (Some(refusal), _) => {
+                    match Box::pin(look(operation, &target.id, free, refusal)).await {
+                        Ok(stored) => Found::Record(stored),
+                        Err(error) => break Err(error),
+                    }
                 }
-            } else {
-                let mut bid = Bid::new(operation, target, &self.note, &span, free);
-                let record = bid.encode();
-                match bid.send(&record).await {
-                    Ok(Replaced::Applied) => break Ok(Claimed::Won(bid.won(self.cancellation))),
-                    Ok(Replaced::Changed(stored)) => Some(stored),
-                    Ok(Replaced::Absent) => None,
-                    Err(error) => break Err(error.into()),
+                (None, Hold::Transaction(bidder)) => {
+                    match bidder.bid(&self, target, free, &span).await {
+                        Ok(Ok(claim)) => break Ok(Claimed::Won(claim)),
+                        Ok(Err(found)) => found,
+                        Err(error) => break Err(error.into()),
+                    }
+                }
+                (None, Hold::Lease(wrap)) => {
+                    let mut bid = Bid::new(operation, target, &self.note, &span, free);
+                    let record = bid.encode();
+                    match bid.send(&record).await {
+                        Ok(Replaced::Applied) => {
+                            break Ok(Claimed::Won(wrap(bid.won(self.cancellation))));
+                        }
+                        Ok(Replaced::Changed(stored)) => Found::Record(stored),
+                        Ok(Replaced::Absent) => Found::Nothing,
+                        Err(error) => break Err(error.into()),
+                    }
                 }
             };
 
-            let obstacle = match judge(target, stored) {
+            let obstacle = match judge(target, found) {
                 Ok(Ok(replay)) if self.authorize.is_none() && replay.payload.is_kept() => {
                     break Ok(Claimed::Replay(replay));
                 }
@@ -146,8 +162,12 @@ fn report(operation: &Operation, span: &Span, outcome: CallOutcome) {
 
 /// What the record that a claim found means for it.
 #[inline]
-fn judge(target: &Target, stored: Option<Stored>) -> Result<Result<Replay, Obstacle>, Error> {
-    let Some(stored) = stored else { return Ok(Err(Obstacle::Free(Free::ABSENT))) };
+fn judge(target: &Target, found: Found) -> Result<Result<Replay, Obstacle>, Error> {
+    let stored = match found {
+        Found::Record(stored) => stored,
+        Found::Nothing => return Ok(Err(Obstacle::Free(Free::ABSENT))),
+        Found::Busy => return Ok(Err(Obstacle::InProgress { lease_left: RETRY_AFTER })),
+    };
     let id = target.id;
     let record = Record::decode(&stored.bytes).map_err(|error| Error::unreadable(&id, error))?;
     Ok(Err(match state::on_call(record, stored.age.unwrap_or_default(), &target.fingerprint) {

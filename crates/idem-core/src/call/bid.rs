@@ -23,6 +23,21 @@ pub(crate) struct Free {
 
 impl Free {
     pub(crate) const ABSENT: Self = Self { revision: None, fence: Fence::FIRST };
+
+    /// The terms of `attempt`, if it claims the key in this state.
+    #[inline]
+    pub(crate) fn terms(self, operation: &Operation, target: &Target, attempt: AttemptId) -> Terms {
+        let settings = operation.settings();
+        Terms {
+            fingerprint: target.fingerprint,
+            attempt,
+            fence: self.fence,
+            lease: settings.lease(),
+            retention: settings.retention(),
+            elapsed: Duration::ZERO,
+            reconciles: 0,
+        }
+    }
 }
 
 /// A claim that is withdrawn in the background if it is dropped while its fate is open.
@@ -92,16 +107,7 @@ impl<'a> Bid<'a> {
 
     #[inline]
     fn terms(&self) -> Terms {
-        let settings = self.operation.settings();
-        Terms {
-            fingerprint: self.target.fingerprint,
-            attempt: self.attempt,
-            fence: self.free.fence,
-            lease: settings.lease(),
-            retention: settings.retention(),
-            elapsed: Duration::ZERO,
-            reconciles: 0,
-        }
+        self.free.terms(self.operation, self.target, self.attempt)
     }
 
     #[inline]

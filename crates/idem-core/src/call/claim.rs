@@ -1,21 +1,22 @@
 //! The lower-level API: claim, work, finish.
 
-use std::fmt;
+use std::{fmt, time::Instant};
 
 use bytes::{Buf, Bytes};
-use tracing::Instrument;
+use tracing::{Instrument, Span};
 
 use super::Attempt;
 use crate::{
-    Ending, Operation, Payload, RecordId, Recording, lease::Lease, observe::Event, state::Finished,
+    Ending, EndingKind, Operation, Payload, RecordId, Recording, lease::Lease, observe::Event,
+    state::Finished,
 };
 
 /// What [`Call::claim`](crate::Call::claim) got.
 #[derive(Debug)]
 #[must_use = "dropping a claim leaves its outcome unknown"]
-pub enum Claimed {
+pub enum Claimed<C = Claim> {
     /// The right to run the work.
-    Won(Claim),
+    Won(C),
     /// The ending of an earlier call.
     Replay(Replay),
 }
@@ -73,14 +74,8 @@ impl Claim {
     /// in the background.
     #[expect(clippy::needless_pass_by_value, reason = "frees the payload before the wait")]
     pub fn finish(mut self, ending: Ending) -> impl Future<Output = Recording> + Send {
-        let (writer, kind) = (&self.0.lease.writer, ending.kind());
-        writer.span.record("idem.ending", kind.as_str());
-        let operation = writer.operation();
-        operation.guard().notify(|| Event::Executed {
-            operation: operation.name(),
-            ending: kind,
-            duration: writer.held_for(),
-        });
+        let writer = &self.0.lease.writer;
+        report_ending(writer.operation(), &writer.span, ending.kind(), writer.since);
         self.0.lease.decide(&ending);
         async move {
             let recording = self.0.lease.save().await;
@@ -88,6 +83,23 @@ impl Claim {
             recording
         }
     }
+}
+
+/// Tells the call's span and the observers how work that began at `since` ended.
+#[inline]
+pub(crate) fn report_ending(
+    operation: &Operation,
+    span: &Span,
+    ending: EndingKind,
+    since: Instant,
+) {
+    span.record("idem.ending", ending.as_str());
+    let guard = operation.guard();
+    guard.notify(|| Event::Executed {
+        operation: operation.name(),
+        ending,
+        duration: guard.runtime().now().saturating_duration_since(since),
+    });
 }
 
 impl Replay {

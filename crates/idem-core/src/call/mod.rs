@@ -4,6 +4,7 @@ mod acquire;
 mod attempt;
 mod bid;
 mod claim;
+mod hold;
 pub(crate) mod locked;
 mod outcome;
 mod run;
@@ -18,15 +19,21 @@ pub use self::{
     claim::{Claim, Claimed, Replay},
     outcome::{Failure, Never, Origin, Outcome},
 };
+pub(crate) use self::{
+    bid::Free,
+    claim::report_ending,
+    hold::{Bidder, Found, Hold},
+    run::keep,
+};
 use crate::{Error, Fingerprint, Operation, RecordId, Scope, keys, runtime::BoxFuture};
 
 /// A call that has not begun. [`run`](Self::run) it, or [`claim`](Self::claim) it from an adapter.
 #[must_use = "a call does nothing until it is run or claimed"]
 pub struct Call<'a> {
-    operation: &'a Operation,
+    pub(crate) operation: &'a Operation,
     target: Result<Target, Box<Error>>,
     note: Box<str>,
-    cancellation: Option<&'a CancellationToken>,
+    pub(crate) cancellation: Option<&'a CancellationToken>,
     authorize: Option<Authorize<'a>>,
 }
 

@@ -95,7 +95,7 @@ impl Replay {
 }
 
 /// The work has taken effect, so a result that cannot be stored still ends its record.
-fn keep<T: Serialize>(value: &T, limit: usize, id: &RecordId) -> Payload {
+pub(crate) fn keep<T: Serialize>(value: &T, limit: usize, id: &RecordId) -> Payload {
     match Payload::encode(value) {
         Ok(payload) if payload.size() <= limit => return payload,
         Ok(payload) => {

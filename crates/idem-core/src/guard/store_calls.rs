@@ -92,7 +92,7 @@ impl<'a> TimedStore<'a> {
     }
 
     #[inline]
-    fn run<T>(
+    pub(crate) fn run<T>(
         self,
         call: StoreCall,
         reply: impl Future<Output = Result<T, StoreError>> + Unpin,

@@ -7,11 +7,15 @@ use idem_core::{
     store::{RecordId, Revision, Stored},
 };
 use sqlx::{
-    AssertSqlSafe, ColumnIndex, Database, Decode, Executor, Row as _, Type, error::DatabaseError,
+    AssertSqlSafe, ColumnIndex, Database, Decode, Encode, Executor, IntoArguments, Row as _, Type,
+    error::DatabaseError,
 };
 
 use super::Row;
-use crate::fault::{Cause, Fault};
+use crate::{
+    fault::{Cause, Fault},
+    records::Write,
+};
 
 /// What sqlx does not offer for all of its databases alike.
 pub(crate) trait Backend: Database {
@@ -20,13 +24,21 @@ pub(crate) trait Backend: Database {
     fn rows_affected(result: &Self::QueryResult) -> u64;
 }
 
-/// Runs SQL that has no parameters, without preparing it.
+/// Runs SQL and reads rows. Statements with no parameters are not prepared.
 #[async_trait]
 pub(crate) trait Driver: Backend {
     async fn execute(connection: &mut Self::Connection, sql: String) -> Result<u64, Fault>;
 
     async fn fetch(connection: &mut Self::Connection, sql: String)
     -> Result<Vec<Self::Row>, Fault>;
+
+    /// Binds the revision, record, lifetime and id of `write`, then `expected`.
+    async fn update(
+        connection: &mut Self::Connection,
+        sql: String,
+        write: &Write,
+        expected: i64,
+    ) -> Result<u64, Fault>;
 
     fn integer(row: &Self::Row, column: usize) -> Result<Option<i64>, Fault>;
 
@@ -41,7 +53,10 @@ pub(crate) trait Driver: Backend {
 impl<DB: Backend> Driver for DB
 where
     for<'c> &'c mut DB::Connection: Executor<'c, Database = DB>,
-    for<'r> i64: Type<DB> + Decode<'r, DB>,
+    for<'r> i64: Type<DB> + Decode<'r, DB> + Encode<'r, DB>,
+    for<'q> Option<i64>: Encode<'q, DB>,
+    for<'q> &'q [u8]: Type<DB> + Encode<'q, DB>,
+    DB::Arguments: IntoArguments<DB>,
     for<'r> Vec<u8>: Type<DB> + Decode<'r, DB>,
     usize: ColumnIndex<DB::Row>,
 {
@@ -52,6 +67,21 @@ where
 
     async fn fetch(connection: &mut DB::Connection, sql: String) -> Result<Vec<DB::Row>, Fault> {
         connection.fetch_all(sqlx::raw_sql(AssertSqlSafe(sql))).await.map_err(Fault::of::<DB>)
+    }
+
+    async fn update(
+        connection: &mut DB::Connection,
+        sql: String,
+        write: &Write,
+        expected: i64,
+    ) -> Result<u64, Fault> {
+        let query = sqlx::query(AssertSqlSafe(sql))
+            .bind(write.revision)
+            .bind(&write.record[..])
+            .bind(write.lifetime)
+            .bind(&write.id.as_bytes()[..])
+            .bind(expected);
+        Ok(DB::rows_affected(&connection.execute(query).await.map_err(Fault::of::<DB>)?))
     }
 
     fn integer(row: &DB::Row, column: usize) -> Result<Option<i64>, Fault> {

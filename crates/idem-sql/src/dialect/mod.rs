@@ -14,10 +14,12 @@ use idem_core::{
     async_trait,
     store::{RecordId, Stored},
 };
-use sqlx::{Connection, Database};
+use sqlx::{AssertSqlSafe, Connection, Database, SqlSafeStr};
+use sqlx_core::transaction::TransactionManager;
 
 pub(crate) use self::driver::{Backend, Driver};
 use crate::{
+    Isolation,
     fault::Fault,
     records::{Records, Reply, Write},
 };
@@ -40,6 +42,8 @@ pub(crate) trait Engine: Driver {
     const NOW: &str;
     /// What stands before and after the hex digits of a binary literal.
     const AROUND_HEX: (&str, &str);
+    /// How a statement refers to its first five parameters.
+    const PARAMETERS: [&str; 5] = ["?"; 5];
     /// Whether [`write`](Self::write) returns the rows that stood in its way, at a read's cost.
     const WRITE_READS: bool;
     /// Whether the database has one writer at a time.
@@ -70,10 +74,59 @@ pub(crate) trait Engine: Driver {
         limit: usize,
     ) -> Result<u64, Fault>;
 
+    /// Begins a transaction that writes `claim` and then sets the savepoint. If the claim does not
+    /// apply, the connection is left as it was.
+    async fn begin(
+        connection: &mut Self::Connection,
+        records: &Records<Self>,
+        claim: &Write,
+        isolation: Option<Isolation>,
+    ) -> Result<Opened, Fault> {
+        begin_with::<Self>(connection, Self::begin_statement(isolation)).await?;
+        match Self::write(connection, records, &[claim]).await?.remove(&claim.id) {
+            Some(Reply::Written) => {
+                Self::execute(connection, SAVEPOINT.into()).await?;
+                Ok(Opened::Claimed { max_bytes: usize::MAX })
+            }
+            reply => {
+                Self::TransactionManager::rollback(connection).await.map_err(Fault::of::<Self>)?;
+                Ok(Opened::Refused(reply.unwrap_or(Reply::Nothing)))
+            }
+        }
+    }
+
+    fn begin_statement(isolation: Option<Isolation>) -> String;
+
+    /// What undoes the part of [`begin`](Self::begin) that outlasts the transaction.
+    fn after_transaction(_records: &Records<Self>, _id: &RecordId) -> Option<String> {
+        None
+    }
+
     fn push_bytes(sql: &mut String, bytes: &[u8]) {
         let (before, after) = Self::AROUND_HEX;
         sql.extend([before, &hex::encode(bytes), after]);
     }
+}
+
+/// Where the work's writes begin.
+pub(crate) const SAVEPOINT: &str = "SAVEPOINT idem_work";
+
+/// The answer to [`Engine::begin`].
+pub(crate) enum Opened {
+    Claimed {
+        /// The largest record that this connection can send.
+        max_bytes: usize,
+    },
+    Refused(Reply),
+}
+
+/// Begins a transaction that sqlx knows of, so that one begun inside it is a savepoint.
+async fn begin_with<DB: Backend>(
+    connection: &mut DB::Connection,
+    sql: String,
+) -> Result<(), Fault> {
+    let sql = AssertSqlSafe(sql).into_sql_str();
+    DB::TransactionManager::begin(connection, Some(sql)).await.map_err(Fault::of::<DB>)
 }
 
 /// What a statement learned. An id that is left out has [`Reply::Nothing`].

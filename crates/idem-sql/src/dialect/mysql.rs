@@ -13,8 +13,9 @@ use sqlx::{
     mysql::{MySqlDatabaseError, MySqlQueryResult, MySqlRow},
 };
 
-use super::{Backend, Dialect, Driver, Engine, Replies};
+use super::{Backend, Dialect, Driver, Engine, Opened, Replies, SAVEPOINT, begin_with};
 use crate::{
+    Isolation,
     fault::{Cause, Fault},
     records::{Records, Reply, Write},
 };
@@ -100,7 +101,11 @@ impl Engine for MySql {
             }
         }
         if !ready.is_empty() {
-            check_size(taken, &ready)?;
+            let size = ready.iter().map(|write| write.record.len()).sum();
+            let limit = max_bytes(taken, ready.len())?;
+            if size > limit {
+                return Err(Fault::too_large(size, limit));
+            }
             upsert(connection, records, &mut ready).await?;
         }
 
@@ -111,6 +116,48 @@ impl Engine for MySql {
         let written = rows.and_then(|rows| by_id(&rows)).map_err(Fault::after_commit)?;
         ready.retain(|write| written.get(&write.id) == Some(&write.revision));
         Ok(ready.iter().map(|write| (write.id, Reply::Written)).collect())
+    }
+
+    async fn begin(
+        connection: &mut MySqlConnection,
+        records: &Records<Self>,
+        claim: &Write,
+        isolation: Option<Isolation>,
+    ) -> Result<Opened, Fault> {
+        let (lock, read) = (lock_name(records, &claim.id), records.read([&claim.id]));
+        let peek = format!("SELECT @@max_allowed_packet, GET_LOCK({lock}, 0); {read}");
+        let rows = Self::fetch(connection, peek).await?;
+        let (taken, found) = split(&rows)?;
+        let found = found.first().map(Self::record).transpose()?.map(|(_, stored)| stored);
+        let is_expected = claim.expects(found.as_ref());
+        if Self::integer(taken, 1)? != Some(1) || !is_expected {
+            Self::execute(connection, format!("DO RELEASE_LOCK({lock})")).await?;
+            let obstacle = found.filter(|_| !is_expected);
+            return Ok(Opened::Refused(obstacle.map_or(Reply::Nothing, Reply::Found)));
+        }
+
+        // A claim holds no result, so it may stand in the text and travel with `BEGIN`. Should it
+        // not apply after all, the result finds no claim to replace and nothing commits.
+        let (id, mut record) = (Records::<Self>::list([&claim.id]), String::new());
+        Self::push_bytes(&mut record, &claim.record);
+        let (namespace, revision, now) = (&records.namespace, claim.revision, Self::NOW);
+        let row = format!("({id}, '{namespace}', {revision}, {record}, {now}, NULL)");
+        let expected = claim.expected.map_or("NULL".into(), |expected| expected.to_string());
+        let insert = upsert_statement(records, &row, &format!("({id}, {expected})"));
+        let begin = Self::begin_statement(isolation);
+        begin_with::<Self>(connection, format!("{begin}; {insert}; {SAVEPOINT}")).await?;
+        Ok(Opened::Claimed { max_bytes: max_bytes(taken, 1)? })
+    }
+
+    // A deadlock ends the transaction. With autocommit on, work that went on after that error
+    // would commit each of its later writes.
+    fn begin_statement(isolation: Option<Isolation>) -> String {
+        let level = isolation.map(|level| format!("SET TRANSACTION {}; ", level.as_sql()));
+        format!("SET autocommit = 0; {}BEGIN", level.unwrap_or_default())
+    }
+
+    fn after_transaction(records: &Records<Self>, id: &RecordId) -> Option<String> {
+        Some(format!("SET autocommit = 1; DO RELEASE_LOCK({})", lock_name(records, id)))
     }
 
     async fn purge(
@@ -158,16 +205,9 @@ fn by_id(rows: &[MySqlRow]) -> Result<HashMap<RecordId, i64>, Fault> {
 }
 
 /// The server answers a packet over its limit by hanging up, which looks like any other failure.
-fn check_size(locks: &MySqlRow, writes: &[&Write]) -> Result<(), Fault> {
+fn max_bytes(locks: &MySqlRow, writes: usize) -> Result<usize, Fault> {
     let limit = MySql::integer(locks, 0)?.and_then(|limit| usize::try_from(limit).ok());
-    let size: usize = writes.iter().map(|write| write.record.len() + OVERHEAD).sum();
-    match limit {
-        Some(limit) if size > limit => {
-            let reason = format!("it needs {size} bytes, and max_allowed_packet is {limit}");
-            Err(Fault::new(Cause::TooLarge, reason))
-        }
-        _ => Ok(()),
-    }
+    Ok(limit.unwrap_or(usize::MAX).saturating_sub(writes * OVERHEAD))
 }
 
 async fn upsert(

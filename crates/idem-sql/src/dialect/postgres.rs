@@ -5,6 +5,7 @@ use sqlx::{AssertSqlSafe, PgConnection, Postgres, error::DatabaseError, postgres
 
 use super::{Backend, Dialect, Driver, Engine, Replies};
 use crate::{
+    Isolation,
     fault::{Cause, Fault},
     records::{Records, Reply, Write},
 };
@@ -44,6 +45,7 @@ impl Engine for Postgres {
     const QUOTE: char = '"';
     const NOW: &str = "(SELECT (date_part('epoch', statement_timestamp()) * 1000)::int8)";
     const AROUND_HEX: (&str, &str) = ("decode('", "', 'hex')");
+    const PARAMETERS: [&str; 5] = ["$1", "$2", "$3", "$4", "$5"];
     const WRITE_READS: bool = true;
     const HAS_ONE_WRITER: bool = false;
 
@@ -52,8 +54,8 @@ impl Engine for Postgres {
         records: &Records<Self>,
         writes: &[&Write],
     ) -> Result<Replies, Fault> {
-        if writes.iter().any(|write| write.record.len() > MAX_BYTES) {
-            return Err(Fault::new(Cause::TooLarge, "the limit is 500 MiB"));
+        if let Some(write) = writes.iter().find(|write| write.record.len() > MAX_BYTES) {
+            return Err(Fault::too_large(write.record.len(), MAX_BYTES));
         }
         let rows = sqlx::query(AssertSqlSafe(write_statement(records)))
             .bind(column(writes, |write| &write.id.as_bytes()[..]))
@@ -71,6 +73,10 @@ impl Engine for Postgres {
             None => Ok((Self::id(row)?, Reply::Written)),
         };
         rows.iter().map(reply).collect::<Result<_, _>>().map_err(Fault::after_commit)
+    }
+
+    fn begin_statement(isolation: Option<Isolation>) -> String {
+        format!("BEGIN {}", isolation.map_or("", Isolation::as_sql))
     }
 
     async fn purge(

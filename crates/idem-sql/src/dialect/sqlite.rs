@@ -9,6 +9,7 @@ use sqlx::{
 
 use super::{Backend, Dialect, Driver, Engine, Replies};
 use crate::{
+    Isolation,
     fault::{Cause, Fault},
     records::{Records, Reply, Write},
 };
@@ -86,6 +87,10 @@ impl Engine for Sqlite {
         // The commit comes after the last row, and only `fetch_all` sees it fail.
         let rows = query.fetch_all(connection).await.map_err(Fault::of::<Self>)?;
         rows.iter().map(|row| Ok((Self::id(row)?, Reply::Written))).collect()
+    }
+
+    fn begin_statement(_: Option<Isolation>) -> String {
+        "BEGIN IMMEDIATE".into()
     }
 
     async fn purge(

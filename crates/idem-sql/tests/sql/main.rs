@@ -1,4 +1,8 @@
 //! The stores and their transactions, on real databases.
 #![cfg(all(feature = "postgres", feature = "mysql", feature = "sqlite"))]
 
+#[macro_use]
+mod fixture;
+
 mod conformance;
+mod transactions;

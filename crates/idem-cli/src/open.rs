@@ -12,7 +12,7 @@ use idem_core::{
 #[non_exhaustive]
 pub enum OpenError {
     /// The URL names no store.
-    #[error("the store's URL must be `memory`")]
+    #[error("the store's URL must be `memory` or start with `redis://`")]
     UnknownScheme,
     /// The store could not be reached, or is not safe to use.
     #[error(transparent)]
@@ -25,6 +25,10 @@ pub async fn open(url: &str, namespace: Namespace) -> Result<Arc<dyn Store>, Ope
     let scheme = url.split_once(':').map_or(url, |(scheme, _)| scheme);
     match scheme.to_ascii_lowercase().as_str() {
         "memory" => Ok(Arc::new(MemoryStore::builder().namespace(namespace).build())),
+        // The adapter reads the rest of the scheme: `rediss`, `redis+sentinel`, `redis+cluster`.
+        scheme if scheme.starts_with("redis") || scheme.starts_with("valkey") => {
+            Ok(Arc::new(idem_redis::RedisStore::connect(url, namespace).await?))
+        }
         _ => Err(OpenError::UnknownScheme),
     }
 }

@@ -1,5 +1,6 @@
 //! Drives the example service as a process, over loopback.
 
 mod fixture;
+mod redis;
 mod replay;
 mod shutdown;

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use bytes::Bytes;
+use memchr::memchr;
 use serde::{Serialize, de::DeserializeOwned};
 
 use crate::{BoxError, fingerprint::holds_some_of_nothing};
@@ -56,7 +57,7 @@ impl Payload {
             rmp_serde::Serializer::new(&mut bytes).with_struct_map().with_human_readable();
         value.serialize(&mut encoder).map_err(|error| PayloadError::Encode(error.into()))?;
 
-        if bytes.contains(&MESSAGEPACK_NIL) && holds_some_of_nothing(value) {
+        if memchr(MESSAGEPACK_NIL, &bytes).is_some() && holds_some_of_nothing(value) {
             let text = ron::to_string(value).map_err(|error| PayloadError::Encode(error.into()))?;
             return Ok(Self { encoding: Encoding::Ron, bytes: text.into() });
         }

@@ -6,7 +6,7 @@
 //! Bytes are written once, in the order of the input, and cut into runs. Sorting a map relinks
 //! its members' runs and moves nothing, so depth does not multiply the cost.
 
-use std::cmp::Ordering;
+use std::{cell::Cell, cmp::Ordering};
 
 use super::FingerprintHash;
 use crate::identity::write_len;
@@ -42,6 +42,14 @@ pub(super) struct Canonical<'a> {
     pub(super) has_some_of_nothing: bool,
 }
 
+thread_local! {
+    /// Empty buffers from the last form, so that a small request allocates nothing.
+    static SPARE: Cell<(Vec<u8>, Vec<Run>, Vec<Member>)> = Cell::default();
+}
+
+/// A thread keeps the buffers of a form up to this size.
+const MAX_SPARE_BYTES: usize = 8 << 10;
+
 /// The bytes from `start` to the start of the run that was written after this one.
 struct Run {
     start: usize,
@@ -70,13 +78,24 @@ struct Member {
 
 #[derive(Clone, Copy)]
 struct Key {
-    /// The first eight bytes, which settle most comparisons.
+    /// The first eight bytes, which settle most comparisons. It is filled in for the sort.
     head: u64,
     start: usize,
     end: usize,
 }
 
 impl Key {
+    fn read_head(&mut self, bytes: &[u8]) {
+        let len = self.end - self.start;
+        self.head = match bytes[self.start..].first_chunk() {
+            Some(head) if len >= 8 => u64::from_be_bytes(*head),
+            Some(head) => u64::from_be_bytes(*head) & !(u64::MAX >> (8 * len)),
+            None => (0..8).fold(0, |head, at| {
+                head << 8 | u64::from(*bytes[self.start..self.end].get(at).unwrap_or(&0))
+            }),
+        };
+    }
+
     fn compare(&self, other: &Self, bytes: &[u8]) -> Ordering {
         let by_rest = || bytes[self.start..self.end].cmp(&bytes[other.start..other.end]);
         self.head.cmp(&other.head).then_with(by_rest)
@@ -85,16 +104,10 @@ impl Key {
 
 impl<'a> Canonical<'a> {
     pub(super) fn new(ignored: &'a [String], size_hint: usize) -> Self {
-        let mut runs = Vec::with_capacity(32);
+        let (mut bytes, mut runs, members) = SPARE.try_with(Cell::take).unwrap_or_default();
+        bytes.reserve(size_hint);
         runs.push(Run { start: 0, next: 1 });
-        Self {
-            bytes: Vec::with_capacity(size_hint.max(512)),
-            runs,
-            members: Vec::with_capacity(16),
-            ignored,
-            path: Vec::new(),
-            has_some_of_nothing: false,
-        }
+        Self { bytes, runs, members, ignored, path: Vec::new(), has_some_of_nothing: false }
     }
 
     #[inline]
@@ -148,18 +161,14 @@ impl<'a> Canonical<'a> {
     #[inline]
     pub(super) fn end_key(&mut self, first_run: usize) -> OpenMember {
         let (start, end) = (self.runs[first_run].start, self.bytes.len());
-        let key = &self.bytes[start..];
-        let head = match key.first_chunk() {
-            Some(head) => u64::from_be_bytes(*head),
-            None => (0..8).fold(0, |head, at| head << 8 | u64::from(*key.get(at).unwrap_or(&0))),
-        };
         let parent_path = self.path.len();
         if !self.ignored.is_empty() {
+            let key = &self.bytes[start..];
             let past_length = key.iter().skip(1).skip_while(|byte| **byte >= 0x80).skip(1);
             self.path.push(b'.');
             self.path.extend(past_length);
         }
-        OpenMember { key: Key { head, start, end }, first_run, parent_path }
+        OpenMember { key: Key { head: 0, start, end }, first_run, parent_path }
     }
 
     #[inline]
@@ -175,6 +184,9 @@ impl<'a> Canonical<'a> {
         self.tag(Tag::MapEnd);
 
         let members = &mut self.members[map.first_member..];
+        for member in members.iter_mut() {
+            member.key.read_head(&self.bytes);
+        }
         members.sort_by(|a, b| a.key.compare(&b.key, &self.bytes));
         let is_distinct = members.is_sorted_by(|a, b| a.key.compare(&b.key, &self.bytes).is_lt());
 
@@ -188,12 +200,18 @@ impl<'a> Canonical<'a> {
         is_distinct
     }
 
-    pub(super) fn feed(&self, hash: &mut impl FingerprintHash) {
+    pub(super) fn feed(mut self, hash: &mut impl FingerprintHash) {
         let mut index = 0;
         while let Some(run) = self.runs.get(index) {
             let end = self.runs.get(index + 1).map_or(self.bytes.len(), |after| after.start);
             hash.update(&self.bytes[run.start..end]);
             index = run.next;
+        }
+        if self.bytes.capacity() <= MAX_SPARE_BYTES {
+            self.bytes.clear();
+            self.runs.clear();
+            self.members.clear();
+            _ = SPARE.try_with(|spare| spare.set((self.bytes, self.runs, self.members)));
         }
     }
 }

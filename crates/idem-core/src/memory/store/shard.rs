@@ -52,6 +52,8 @@ impl Stamp {
     }
 }
 
+/// One cache line.
+#[repr(align(64))]
 struct Record {
     id: RecordId,
     revision: Revision,
@@ -79,7 +81,7 @@ pub(super) struct Shard {
 impl Shard {
     /// The slot of the live record under `id`. An expired one is removed on the way.
     pub(super) fn find(&mut self, id: &RecordId, now: Nanos, usage: &Usage) -> Option<u32> {
-        let slot = *self.index.find(self.hasher.hash_one(id), |&slot| self.at(slot).id == *id)?;
+        let slot = *self.index.find(hash(&self.hasher, id), |&slot| self.at(slot).id == *id)?;
         if self.at(slot).stamp.has_expired(now) {
             self.remove(slot, usage);
             return None;
@@ -106,8 +108,8 @@ impl Shard {
         let stamp = Stamp::new(entry.lifetime, now);
         let record = Record { id: *id, revision: entry.revision, stamp, bytes: entry.bytes.into() };
         let slot = slot_number(self.records.insert(record));
-        let rehash = |&slot: &u32| self.hasher.hash_one(self.records[slot as usize].id);
-        self.index.insert_unique(self.hasher.hash_one(id), slot, rehash);
+        let rehash = |&slot: &u32| hash(&self.hasher, &self.records[slot as usize].id);
+        self.index.insert_unique(hash(&self.hasher, id), slot, rehash);
         self.remind(slot, stamp);
     }
 
@@ -123,7 +125,7 @@ impl Shard {
 
     pub(super) fn remove(&mut self, slot: u32, usage: &Usage) {
         let record = self.records.remove(slot as usize);
-        if let Ok(entry) = self.index.find_entry(self.hasher.hash_one(record.id), |&s| s == slot) {
+        if let Ok(entry) = self.index.find_entry(hash(&self.hasher, &record.id), |&s| s == slot) {
             entry.remove();
         }
         usage.release(&record.id, record.bytes.len());
@@ -170,6 +172,11 @@ impl Shard {
                 .collect();
         }
     }
+}
+
+fn hash(hasher: &DefaultHashBuilder, id: &RecordId) -> u64 {
+    let (halves, _) = id.as_bytes().as_chunks();
+    hasher.hash_one(u128::from_ne_bytes(halves[0]) ^ u128::from_ne_bytes(halves[1]))
 }
 
 fn slot_number(slot: usize) -> u32 {

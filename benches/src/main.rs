@@ -13,10 +13,16 @@ struct Args {
     /// Where to write the results
     #[arg(long, default_value = "target/bench")]
     out: PathBuf,
+    #[arg(long, hide = true)]
+    footprint_of: Option<String>,
 }
 
 fn main() -> anyhow::Result<()> {
     let args = Args::parse();
+    if let Some(library) = args.footprint_of {
+        println!("{}", rows::footprint::measure(&library)?);
+        return Ok(());
+    }
     let mut report = Report::new(args.names);
     for group in rows::GROUPS {
         group(&mut report)?;

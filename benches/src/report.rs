@@ -5,7 +5,7 @@ use std::{fmt::Write, fs, path::Path};
 use anyhow::Result;
 use serde_json::{Map, Value, json};
 
-use crate::contest::Pair;
+use crate::{chart, contest::Pair};
 
 /// idem beside a baseline.
 pub struct Row {
@@ -54,7 +54,7 @@ impl Report {
         self.figures.push(figure);
     }
 
-    /// Prints the tables, and writes `results.json` into `folder`.
+    /// Prints the tables, and writes `results.json` and `chart.svg` into `folder`.
     pub fn finish(&self, folder: &Path) -> Result<()> {
         let mut text = String::new();
         if !self.rows.is_empty() {
@@ -72,6 +72,7 @@ impl Report {
             ((*name).to_owned(), json!({ "first": ratio.first, "replay": ratio.replay }))
         });
         fs::create_dir_all(folder)?;
+        fs::write(folder.join("chart.svg"), chart::svg(&self.rows)?)?;
         let ratios = Value::Object(ratios.collect::<Map<_, _>>());
         Ok(fs::write(folder.join("results.json"), format!("{ratios:#}\n"))?)
     }

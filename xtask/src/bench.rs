@@ -13,7 +13,7 @@ const PACKAGE: &str = "--release --manifest-path benches/Cargo.toml --ignore-rus
 /// Time idem beside its peers, on throwaway servers
 #[derive(Debug, clap::Args)]
 pub(crate) struct Bench {
-    /// Install missing servers with apt
+    /// Install missing servers and wrk with apt
     #[arg(long)]
     install: bool,
     #[command(flatten)]
@@ -26,6 +26,7 @@ impl Bench {
     pub(crate) fn run(&self) -> Result<()> {
         if self.install {
             install::missing_servers()?;
+            install::packages(&["wrk"])?;
         }
         install::require_servers()?;
         shell::run(&mut self.workspace.cargo(&format!("build {PACKAGE}")))?;

@@ -10,7 +10,10 @@ use crate::shell;
 
 /// Installs every server that is missing. Fault tests start their own, whatever URLs are set.
 pub(crate) fn missing_servers() -> Result<()> {
-    let packages: Vec<_> = missing()?.into_iter().map(Service::package).collect();
+    packages(&missing()?.into_iter().map(Service::package).collect::<Vec<_>>())
+}
+
+pub(crate) fn packages(packages: &[&str]) -> Result<()> {
     if packages.is_empty() {
         return Ok(());
     }

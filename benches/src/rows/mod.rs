@@ -1,11 +1,16 @@
 //! The benchmarks, a module for each group. Servers' URLs come in the `TEST_*_URL` variables.
 
+pub mod bodies;
+pub mod footprint;
 pub mod layer;
+pub mod load;
 pub mod memory;
+pub mod server;
 
 use anyhow::Result;
 
 use crate::report::Report;
 
 /// Every group, in the order of the report.
-pub const GROUPS: &[fn(&mut Report) -> Result<()>] = &[memory::run, layer::run];
+pub const GROUPS: &[fn(&mut Report) -> Result<()>] =
+    &[memory::run, layer::run, footprint::run, bodies::run, load::run, server::run];

@@ -78,22 +78,22 @@ struct Member {
 
 #[derive(Clone, Copy)]
 struct Key {
-    /// The first eight bytes, which settle most comparisons. It is filled in for the sort.
-    head: u64,
+    /// The first 16 bytes, which settle most comparisons. It is filled in for the sort.
+    head: u128,
     start: usize,
     end: usize,
 }
 
 impl Key {
     fn read_head(&mut self, bytes: &[u8]) {
-        let len = self.end - self.start;
-        self.head = match bytes[self.start..].first_chunk() {
-            Some(head) if len >= 8 => u64::from_be_bytes(*head),
-            Some(head) => u64::from_be_bytes(*head) & !(u64::MAX >> (8 * len)),
-            None => (0..8).fold(0, |head, at| {
-                head << 8 | u64::from(*bytes[self.start..self.end].get(at).unwrap_or(&0))
-            }),
-        };
+        let len = (self.end - self.start).min(16);
+        let head = bytes[self.start..].first_chunk().copied().unwrap_or_else(|| {
+            let mut head = [0; 16];
+            head[..len].copy_from_slice(&bytes[self.start..][..len]);
+            head
+        });
+        let past_key = if len < 16 { u128::MAX >> (8 * len) } else { 0 };
+        self.head = u128::from_be_bytes(head) & !past_key;
     }
 
     fn compare(&self, other: &Self, bytes: &[u8]) -> Ordering {

@@ -5,3 +5,15 @@
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/custom-store.md")]
 mod custom_store {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/functions.md")]
+mod functions {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../../idem-core/README.md")]
+mod core_readme {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../../idem-tower/README.md")]
+mod tower_readme {}

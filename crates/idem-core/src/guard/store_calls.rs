@@ -79,6 +79,14 @@ impl<'a> TimedStore<'a> {
         self.run(StoreCall::Get, self.guard.0.store.get(id)).await
     }
 
+    pub(crate) async fn delete(
+        self,
+        id: &RecordId,
+        expected: Revision,
+    ) -> Result<Replaced, StoreError> {
+        self.run(StoreCall::Delete, self.guard.0.store.delete(id, expected)).await
+    }
+
     pub(crate) async fn unresolved(
         self,
         after: Option<&Cursor>,

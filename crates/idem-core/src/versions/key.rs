@@ -76,14 +76,29 @@ impl VersionedKey<'_> {
         Ok(self.read().await?.versions.into())
     }
 
+    /// Deletes the history, and returns whether there was one. Its numbers start again at 1.
+    ///
+    /// If a version is recorded meanwhile, nothing is deleted: that is [`Error::RecordChanged`].
+    pub async fn clear(&self) -> Result<bool, Error> {
+        let Some(stored) = self.fetch().await? else { return Ok(false) };
+        match self.versions.operation.store().delete(&self.id, stored.revision).await? {
+            Replaced::Applied | Replaced::Absent => Ok(true),
+            Replaced::Changed(_) => Err(Error::RecordChanged { id: self.id }),
+        }
+    }
+
     async fn read(&self) -> Result<History, Error> {
+        Ok(self.open(self.fetch().await?)?.1)
+    }
+
+    async fn fetch(&self) -> Result<Option<Stored>, Error> {
         let operation = &self.versions.operation;
         let stored = operation.store().get(&self.id).await?;
         // With another secret, every history would look empty.
         if stored.is_none() && !operation.guard().is_secret_bound() {
             Box::pin(operation.guard().verify_secret()).await?;
         }
-        Ok(self.open(stored)?.1)
+        Ok(stored)
     }
 
     async fn commit(&self, new: &Version) -> Result<Recorded, Error> {

@@ -108,6 +108,23 @@ async fn a_history_lasts_for_the_retention_after_its_latest_version_or_for_good(
 }
 
 #[tokio::test]
+async fn clearing_deletes_only_the_history_that_was_seen() {
+    let store = FaultyStore::new(MemoryStore::new());
+    let versions = open(store.clone(), Strategy::Append, 10);
+    let key = versions.key("acct", "key").unwrap();
+    record(&versions, 1).await.unwrap();
+    store.inject(Method::Delete, Fault::Stall, 1);
+    let (raced, ()) = tokio::join!(biased; key.clear(), async {
+        record(&versions, 2).await.unwrap();
+        store.heal();
+    });
+
+    assert_eq!(raced.unwrap_err().code(), ErrorCode::RecordChanged);
+    assert_eq!((key.clear().await.unwrap(), key.clear().await.unwrap()), (true, false));
+    assert_eq!(list(&versions).await, []);
+}
+
+#[tokio::test]
 async fn a_response_over_the_limit_is_refused() {
     let settings = Settings::builder().max_result_bytes(0).build().unwrap();
     let versions = Guard::new(MemoryStore::new()).operation("q").with_settings(settings).versions();

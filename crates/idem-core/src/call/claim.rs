@@ -74,8 +74,7 @@ impl Claim {
     /// in the background.
     #[expect(clippy::needless_pass_by_value, reason = "frees the payload before the wait")]
     pub fn finish(mut self, ending: Ending) -> impl Future<Output = Recording> + Send {
-        let writer = &self.0.lease.writer;
-        report_ending(writer.operation(), &writer.span, ending.kind(), writer.since);
+        self.0.lease.report(ending.kind());
         self.0.lease.decide(&ending);
         async move {
             let recording = self.0.lease.save().await;

@@ -6,6 +6,8 @@ use std::{
     task::{Context, Poll},
 };
 
+use tracing::{Instrument, Span};
+
 use super::Guard;
 use crate::runtime::BoxFuture;
 
@@ -19,7 +21,7 @@ impl Guard {
     where
         F: Future<Output: 'static> + Send + 'static,
     {
-        Detached { guard: self, future: Some(Box::pin(future)) }
+        Detached { guard: self, future: Some(Box::pin(future)), span: Span::current() }
     }
 }
 
@@ -28,6 +30,8 @@ impl Guard {
 pub struct Detached<'a, T: 'static> {
     guard: &'a Guard,
     future: Option<BoxFuture<'static, T>>,
+    /// The caller's, so that the work stays in its trace.
+    span: Span,
 }
 
 impl<T> Future for Detached<'_, T> {
@@ -45,7 +49,8 @@ impl<T> Future for Detached<'_, T> {
 impl<T> Drop for Detached<'_, T> {
     fn drop(&mut self) {
         if let Some(future) = self.future.take() {
-            self.guard.runtime().spawn(Box::pin(async move { _ = future.await }));
+            let task = async move { _ = future.await };
+            self.guard.runtime().spawn(Box::pin(task.instrument(self.span.clone())));
         }
     }
 }

@@ -10,7 +10,10 @@ pub(crate) use self::{
     schedule::Schedule,
     writer::{RETRIES, Write, Writer},
 };
-use crate::{Ending, guard::LocalHolder, observe::Event, store::StoreErrorKind};
+use crate::{
+    Ending, EndingKind, call::report_ending, guard::LocalHolder, observe::Event, state::Holder,
+    store::StoreErrorKind,
+};
 
 /// Whether an ending reached the store.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,6 +46,11 @@ enum State {
 impl Lease {
     pub(crate) fn new(writer: Writer) -> Self {
         Self { writer, state: State::Held, local: None }
+    }
+
+    /// Tells the span and the observers how an attempt's work ended.
+    pub(crate) fn report(&self, ending: EndingKind) {
+        report_ending(self.writer.operation(), &self.writer.span, ending, self.writer.since);
     }
 
     /// Fixes the ending. From here on it is saved, one way or another.
@@ -97,6 +105,9 @@ impl Drop for Lease {
         match std::mem::replace(&mut self.state, State::Over) {
             State::Over => {}
             State::Held | State::Lost => {
+                if let Holder::Owner(_) = self.writer.holder {
+                    self.report(EndingKind::Unknown);
+                }
                 let write = self.writer.ending(&Ending::Unknown);
                 save_in_background(self.writer.clone(), write, false);
             }

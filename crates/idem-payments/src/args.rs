@@ -6,6 +6,8 @@ use clap::Parser;
 use humantime::parse_duration;
 use idem_core::{Settings, settings::SettingsError};
 
+use crate::telemetry::Collector;
+
 /// A payments API that charges once, however often a request is retried.
 #[derive(Parser)]
 #[command(version)]
@@ -37,6 +39,10 @@ pub(crate) struct Args {
     /// Settle unknown outcomes by looking in the ledger
     #[arg(long)]
     pub(crate) reconcile: bool,
+
+    /// Export metrics and traces to this OTLP/HTTP collector, given as `http://HOST:PORT`
+    #[arg(long, value_name = "URL")]
+    pub(crate) otlp: Option<Collector>,
 }
 
 impl Args {

@@ -5,11 +5,12 @@ mod args;
 mod ledger;
 mod reconciler;
 mod routes;
+mod telemetry;
 
 use std::time::Duration;
 
 use anyhow::Context;
-use axum::{Router, routing::post};
+use axum::{Router, middleware, routing::post};
 use clap::Parser;
 use idem_core::Guard;
 use idem_tower::{DEFAULT_OPERATION, IdempotencyLayer, scope};
@@ -18,16 +19,24 @@ use tokio::{
     signal::unix::{SignalKind, signal},
 };
 
-use crate::{account::Account, args::Args, ledger::Ledger, reconciler::LedgerReconciler};
+use crate::{
+    account::Account, args::Args, ledger::Ledger, reconciler::LedgerReconciler,
+    telemetry::Telemetry,
+};
+
+fn main() -> anyhow::Result<()> {
+    let args = Args::parse();
+    // It outlives the runtime, so every span has ended by its last export.
+    let telemetry = Telemetry::start(args.otlp.as_ref())?;
+    serve(&args, &telemetry)
+}
 
 #[tokio::main]
-async fn main() -> anyhow::Result<()> {
-    let args = Args::parse();
-    tracing_subscriber::fmt().with_writer(std::io::stderr).init();
+async fn serve(args: &Args, telemetry: &Telemetry) -> anyhow::Result<()> {
     let ledger = Ledger::open(&args.ledger)?;
 
     let store = idem_cli::open(&args.store, "payments".parse()?).await?;
-    let mut guard = Guard::builder(store).settings(args.settings()?);
+    let mut guard = telemetry.observe(Guard::builder(store)).settings(args.settings()?);
     if args.reconcile {
         guard = guard.reconciler(DEFAULT_OPERATION, LedgerReconciler(ledger.clone()));
     }
@@ -37,6 +46,7 @@ async fn main() -> anyhow::Result<()> {
     let app = Router::new()
         .route("/payments", post(routes::pay).route_layer(once.clone().require_key()))
         .route("/uploads", post(routes::upload).route_layer(once))
+        .route_layer(middleware::from_fn(telemetry::trace))
         .with_state(ledger);
 
     let stop = stop_signal()?;

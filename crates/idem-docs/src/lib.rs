@@ -17,3 +17,23 @@ mod core_readme {}
 #[cfg(doctest)]
 #[doc = include_str!("../../idem-tower/README.md")]
 mod tower_readme {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/cache.md")]
+mod cache {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/locks.md")]
+mod locks {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/middleware.md")]
+mod middleware {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/observability.md")]
+mod observability {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/versions.md")]
+mod versions {}

@@ -5,6 +5,8 @@
 
 mod codec;
 mod record;
+#[cfg(test)]
+mod tests;
 
 use std::time::Duration;
 

@@ -6,10 +6,11 @@ use std::{fmt, panic::AssertUnwindSafe, sync::Arc};
 
 use futures_util::FutureExt;
 use idem_core::{
-    Attempt, Call, Error, Failure, Fingerprint, Operation, Outcome,
+    Attempt, Call, Error, ErrorCode, Failure, Fingerprint, Operation, Outcome,
     disposition::{Disposition, Reason},
     fingerprint::FingerprintBuilder,
     runtime::BoxFuture,
+    transaction::Transactional,
 };
 use serde::{Serialize, de::DeserializeOwned};
 
@@ -80,26 +81,81 @@ impl Inbox {
         work: W,
     ) -> impl Fn(Message) -> BoxFuture<'static, Disposition> + Send + Sync + 'static
     where
-        T: Serialize + DeserializeOwned + Send,
-        E: Serialize + DeserializeOwned + fmt::Debug + Send,
+        T: Serialize + DeserializeOwned + Send + 'static,
+        E: Serialize + DeserializeOwned + fmt::Debug + Send + 'static,
         W: Fn(Message, Attempt) -> F + Send + Sync + 'static,
-        F: Future<Output = Result<T, Failure<E>>> + Send,
+        F: Future<Output = Result<T, Failure<E>>> + Send + 'static,
     {
+        self.guard(work, |call, message, work| {
+            let run = |attempt| {
+                AssertUnwindSafe(async { work(message, attempt).await })
+                    .catch_unwind()
+                    .map(|ended| ended.unwrap_or_else(|_| Err("the handler panicked".into())))
+            };
+            Box::pin(async { dispose(&call.run_fallible(run).await) })
+        })
+    }
+
+    /// The handler that runs `work` in a [transaction](idem_core::transaction) of `store`, which
+    /// is the guard's own. Its writes take effect exactly once, and no outcome is ever unknown.
+    ///
+    /// An error rolls back, and the message is redelivered. A panic rolls back too, and since it
+    /// would only come again, the message is dead-lettered.
+    ///
+    /// ```no_run
+    /// use idem_amqp::{Consumer, Inbox};
+    /// use idem_core::{Failure, Guard, transaction::Transactional};
+    /// # async fn insert_credit<C>(_: &mut C, _: &[u8]) -> Result<(), Failure> { Ok(()) }
+    ///
+    /// async fn serve(store: impl Transactional, consumer: Consumer, shutdown: impl Future) {
+    ///     let inbox = Inbox::new(Guard::new(store.clone()).operation("credit"), "ledger");
+    ///     let handler = inbox.transactional(store, |tx, message, _| {
+    ///         Box::pin(async move { insert_credit(tx, message.body()).await })
+    ///     });
+    ///     consumer.run(handler, shutdown).await;
+    /// }
+    /// ```
+    pub fn transactional<S, T, E, W>(
+        self,
+        store: S,
+        work: W,
+    ) -> impl Fn(Message) -> BoxFuture<'static, Disposition> + Send + Sync + 'static
+    where
+        S: Transactional,
+        T: Serialize + DeserializeOwned + Send + 'static,
+        E: Serialize + DeserializeOwned + fmt::Debug + Send + 'static,
+        W: Fn(&mut S::Connection, Message, Attempt) -> BoxFuture<'_, Result<T, Failure<E>>>,
+        W: Send + Sync + 'static,
+    {
+        self.guard((store, work), |call, message, (store, work)| {
+            Box::pin(async move {
+                let run = async |tx: &mut S::Connection, attempt| work(tx, message, attempt).await;
+                match AssertUnwindSafe(call.transact_fallible(store, run)).catch_unwind().await {
+                    Ok(result) => dispose(&result),
+                    Err(_) => Disposition::DeadLetter(Reason::new(
+                        ErrorCode::NotExecuted,
+                        "the handler panicked, and its transaction was rolled back",
+                    )),
+                }
+            })
+        })
+    }
+
+    /// The handler that gives each message's call to `run`, with `work`.
+    fn guard<W: Send + Sync + 'static>(
+        self,
+        work: W,
+        run: for<'a> fn(Call<'a>, Message, &'a W) -> BoxFuture<'a, Disposition>,
+    ) -> impl Fn(Message) -> BoxFuture<'static, Disposition> + Send + Sync + 'static {
         let shared = Arc::new((self, work));
         move |message| {
             let shared = shared.clone();
             Box::pin(async move {
                 let (inbox, work) = &*shared;
-                let call = match inbox.call(&message) {
-                    Ok(call) => call,
-                    Err(reason) => return Disposition::DeadLetter(reason),
-                };
-                let work = |attempt| {
-                    AssertUnwindSafe(async { work(message, attempt).await })
-                        .catch_unwind()
-                        .map(|ended| ended.unwrap_or_else(|_| Err("the handler panicked".into())))
-                };
-                dispose(&call.run_fallible(work).await)
+                match inbox.call(&message) {
+                    Ok(call) => run(call, message, work).await,
+                    Err(reason) => Disposition::DeadLetter(reason),
+                }
             })
         }
     }

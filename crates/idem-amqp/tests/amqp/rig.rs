@@ -221,7 +221,7 @@ impl Effects {
     ) -> impl Fn(Message) -> BoxFuture<'static, Disposition> + use<F, W>
     where
         W: Fn(Message) -> F + Send + Sync + 'static,
-        F: Future<Output = Answer> + Send,
+        F: Future<Output = Answer> + Send + 'static,
     {
         let count = self.0.clone();
         Inbox::new(operation.clone(), "warehouse").handler(move |message, _: Attempt| {

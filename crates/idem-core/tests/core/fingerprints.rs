@@ -246,3 +246,17 @@ fn a_fingerprint_prints_its_version_and_digest() {
     let text = format!("{:?}", Fingerprint::from_digest([0xab; 32]));
     assert_eq!(text, format!("Fingerprint(v0:{})", "ab".repeat(32)));
 }
+
+#[test]
+fn a_fingerprint_does_not_depend_on_what_its_thread_hashed_before() {
+    let small = || of(&json!({"b": 1, "a": [2]}));
+    let first = small();
+
+    let large = "x".repeat(1 << 20);
+    assert_eq!(of(&large), of_json(&format!("\"{large}\"")));
+    assert_eq!(small(), first);
+    of_json(r#"{"a": {"b": 1, "c": ["#);
+    assert_eq!(small(), first);
+    Fingerprint::of(&BTreeMap::from([("a", Some(Unserializable))])).unwrap_err();
+    assert_eq!(small(), first);
+}

@@ -5,6 +5,7 @@ pub mod footprint;
 pub mod layer;
 pub mod load;
 pub mod memory;
+pub mod redis;
 pub mod server;
 
 use anyhow::Result;
@@ -13,4 +14,4 @@ use crate::report::Report;
 
 /// Every group, in the order of the report.
 pub const GROUPS: &[fn(&mut Report) -> Result<()>] =
-    &[memory::run, layer::run, footprint::run, bodies::run, load::run, server::run];
+    &[memory::run, layer::run, redis::run, footprint::run, bodies::run, load::run, server::run];

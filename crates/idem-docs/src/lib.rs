@@ -37,3 +37,7 @@ mod observability {}
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/versions.md")]
 mod versions {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/redis.md")]
+mod redis {}

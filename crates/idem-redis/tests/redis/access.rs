@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 
 use crate::{conformance::assert_conforms, support::*};
 
-/// The rule that the manual gives.
+/// The rule in `docs/redis.md`.
 const RULE: &str = "~app:* +info +select +wait +asking +cluster|slots +eval +evalsha +get +set \
                     +del +pttl +pexpire +exists +append +getrange +scan +time";
 
@@ -34,11 +34,13 @@ impl io::Write for Log {
 
 #[tokio::test]
 #[ignore = "needs Redis"]
-async fn a_user_with_only_the_documented_rights_can_do_everything() {
+async fn a_user_with_only_the_documented_rights_can_do_everything_and_wait_for_a_replica() {
     let server = Server::start().unwrap();
+    let _replica = server.start_replica().unwrap();
     add_user(&server, &RULE.replace("~app:", "~conformance-"));
     server.cli(&["ACL", "SETUSER", "default", "off"]).unwrap();
-    assert_conforms(format!("redis://idem:hunter2%2F%40@{}/2", server.addr())).await;
+    assert_conforms(format!("redis://idem:hunter2%2F%40@{}/2?wait=1&timeout=1m", server.addr()))
+        .await;
 }
 
 #[tokio::test]

@@ -5,7 +5,7 @@ use idem_core::store::{
 };
 use idem_harness::Redis as Server;
 
-use crate::{conformance::assert_conforms, fleet::Fleet, support::*};
+use crate::{fleet::Fleet, support::*};
 
 fn pair() -> (Server, Server) {
     let primary = Server::start().unwrap();
@@ -35,13 +35,6 @@ async fn a_primary_turned_replica_serves_nothing_until_it_is_primary_again() {
 
     hand_over(&second, &first);
     fleet.assert_each_key_ran_once().await;
-}
-
-#[tokio::test(flavor = "multi_thread")]
-#[ignore = "needs Redis"]
-async fn waiting_for_a_replica_changes_no_answer() {
-    let (primary, _replica) = pair();
-    assert_conforms(format!("{}?wait=1&timeout=1m", primary.url())).await;
 }
 
 #[tokio::test]

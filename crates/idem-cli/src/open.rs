@@ -6,13 +6,16 @@ use idem_core::{
     memory::MemoryStore,
     store::{Namespace, Store, StoreError},
 };
+use idem_sql::{MySqlStore, PgStore, SqliteStore};
 
 /// Why a store could not be opened. No message holds the URL, which may hold a password.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum OpenError {
     /// The URL names no store.
-    #[error("the store's URL must be `memory` or start with `redis://`")]
+    #[error(
+        "the store's URL must be `memory` or start with `sqlite://`, `redis://`, `postgres://` or `mysql://`"
+    )]
     UnknownScheme,
     /// The store could not be reached, or is not safe to use.
     #[error(transparent)]
@@ -29,6 +32,9 @@ pub async fn open(url: &str, namespace: Namespace) -> Result<Arc<dyn Store>, Ope
         scheme if scheme.starts_with("redis") || scheme.starts_with("valkey") => {
             Ok(Arc::new(idem_redis::RedisStore::connect(url, namespace).await?))
         }
+        "sqlite" => Ok(Arc::new(SqliteStore::connect(url, namespace).await?)),
+        "postgres" | "postgresql" => Ok(Arc::new(PgStore::connect(url, namespace).await?)),
+        "mysql" | "mariadb" => Ok(Arc::new(MySqlStore::connect(url, namespace).await?)),
         _ => Err(OpenError::UnknownScheme),
     }
 }

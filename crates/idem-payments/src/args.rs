@@ -16,8 +16,8 @@ pub(crate) struct Args {
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:3000")]
     pub(crate) listen: SocketAddr,
 
-    /// Where records are kept
-    #[arg(long, value_name = "URL", default_value = "memory")]
+    /// Where records are kept: `memory`, or a `sqlite://`, `redis://`, `postgres://` or `mysql://` URL
+    #[arg(long, value_name = "URL", default_value = "sqlite://payments.db")]
     pub(crate) store: String,
 
     /// The file that stands in for the card network: one line for each charge

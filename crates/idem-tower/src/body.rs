@@ -28,6 +28,7 @@ pin_project! {
         Passthrough { #[pin] body: B },
         Buffered { data: Bytes, trailers: Option<Box<HeaderMap>> },
         Streamed { outlet: Outlet },
+        Resumed { data: Bytes, rest: Pin<Box<B>> },
     }
 }
 
@@ -38,6 +39,11 @@ impl<B> Body<B> {
 
     pub(crate) fn buffered(data: Bytes, trailers: Option<Box<HeaderMap>>) -> Self {
         Self { kind: Kind::Buffered { data, trailers } }
+    }
+
+    /// A body of which `data` was already read.
+    pub(crate) fn resumed(data: Bytes, rest: Pin<Box<B>>) -> Self {
+        Self { kind: Kind::Resumed { data, rest } }
     }
 
     pub(crate) fn streamed(outlet: Outlet) -> Self {
@@ -71,7 +77,10 @@ impl<B: http_body::Body<Data = Bytes, Error: Into<BoxError>>> http_body::Body fo
             KindProjection::Buffered { data, trailers } if data.is_empty() => {
                 Poll::Ready(trailers.take().map(|trailers| Ok(Frame::trailers(*trailers))))
             }
-            KindProjection::Buffered { data, .. } => {
+            KindProjection::Resumed { data, rest } if data.is_empty() => {
+                rest.as_mut().poll_frame(cx).map_err(Into::into)
+            }
+            KindProjection::Buffered { data, .. } | KindProjection::Resumed { data, .. } => {
                 Poll::Ready(Some(Ok(Frame::data(mem::take(data)))))
             }
             KindProjection::Streamed { outlet } => outlet.poll_frame(cx),
@@ -82,7 +91,7 @@ impl<B: http_body::Body<Data = Bytes, Error: Into<BoxError>>> http_body::Body fo
         match &self.kind {
             Kind::Passthrough { body } => body.is_end_stream(),
             Kind::Buffered { data, trailers } => data.is_empty() && trailers.is_none(),
-            Kind::Streamed { .. } => false,
+            Kind::Streamed { .. } | Kind::Resumed { .. } => false,
         }
     }
 
@@ -91,7 +100,7 @@ impl<B: http_body::Body<Data = Bytes, Error: Into<BoxError>>> http_body::Body fo
             Kind::Passthrough { body } => body.size_hint(),
             Kind::Buffered { data, trailers: None } => SizeHint::with_exact(data.len() as u64),
             // With an exact size, HTTP/1 would not use chunks, and only chunks carry trailers.
-            Kind::Buffered { .. } | Kind::Streamed { .. } => SizeHint::new(),
+            Kind::Buffered { .. } | Kind::Streamed { .. } | Kind::Resumed { .. } => SizeHint::new(),
         }
     }
 }

@@ -6,7 +6,9 @@ use bytes::Bytes;
 use http::{HeaderName, Method, Response, request, response};
 use idem_core::{Fingerprint, Operation, runtime::BoxFuture};
 
-use crate::{IDEMPOTENCY_KEY, Mark, Problem, StoredResponse, scope::ScopeResolver};
+use crate::{
+    IDEMPOTENCY_KEY, Mark, Problem, StoredResponse, scope::ScopeResolver, transaction::Source,
+};
 
 type OfRequest<T> = Arc<dyn Fn(&request::Parts, &Bytes) -> T + Send + Sync>;
 type Authorize =
@@ -35,6 +37,7 @@ pub(crate) struct Config {
     pub(crate) omitted_headers: Vec<HeaderName>,
     pub(crate) transform: Option<Transform>,
     pub(crate) restyle: Option<Restyle>,
+    pub(crate) transactional: Option<Arc<dyn Source>>,
 }
 
 impl Config {
@@ -56,6 +59,7 @@ impl Config {
             omitted_headers: Vec::new(),
             transform: None,
             restyle: None,
+            transactional: None,
         }
     }
 }

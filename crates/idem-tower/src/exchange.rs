@@ -15,7 +15,7 @@ use idem_core::{
 };
 use tower::Service;
 
-use crate::{Body, Problem, StoredResponse, config::Config, request, response};
+use crate::{Body, Problem, StoredResponse, config::Config, request, response, transaction};
 
 pub(crate) async fn serve<S, ReqBody, ResBody>(
     config: Arc<Config>,
@@ -38,6 +38,19 @@ where
     if outer.is_some() && outer == call.record_id() {
         let response = Box::pin(inner.call(Request::from_parts(parts, body))).await?;
         return Ok(response.map(Body::passthrough));
+    }
+
+    if let Some(store) = &config.transactional {
+        let claimed = store.claim(authorized(&config, &parts, call)).await;
+        return match claimed {
+            Ok(Claimed::Won(open)) => {
+                let request = Request::from_parts(parts, body);
+                let handle = transaction::handle(config.clone(), open, inner, request);
+                config.operation.guard().detach(handle).await
+            }
+            Ok(Claimed::Replay(replay)) => Ok(replayed(&config, replay)),
+            Err(error) => Ok(refuse(&config, &error.into()).map(Body::from)),
+        };
     }
 
     let claimed = authorized(&config, &parts, call).claim().await;
@@ -131,7 +144,7 @@ fn replayed<B>(config: &Config, replay: Replay) -> Response<Body<B>> {
     }
 }
 
-fn refuse(config: &Config, problem: &Problem) -> Response<Bytes> {
+pub(crate) fn refuse(config: &Config, problem: &Problem) -> Response<Bytes> {
     let mut plain = problem.to_response();
     let Some(restyle) = &config.restyle else { return plain };
     let mut response = restyle(problem);

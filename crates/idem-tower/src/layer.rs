@@ -4,7 +4,7 @@ use std::{fmt, sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use http::{HeaderName, Method, Response, request, response};
-use idem_core::{Fingerprint, Guard, Settings};
+use idem_core::{Fingerprint, Guard, Settings, transaction::Transactional};
 use tower::Layer;
 
 use crate::{
@@ -67,6 +67,16 @@ impl IdempotencyLayer {
     /// Refuses a request that has no key. By default it passes through, unguarded.
     pub fn require_key(self) -> Self {
         self.set(|config| config.requires_key = true)
+    }
+
+    /// Runs each handler in a [transaction](idem_core::transaction) of the guard's `store`, which
+    /// the handler takes as a [`Tx`](crate::Tx). It also requires a key.
+    ///
+    /// A status below 400 commits with the handler's writes. A 4xx is recorded with the writes
+    /// undone. A 5xx, a [`Mark`], an error or a panic rolls everything back, and a retry runs. No
+    /// byte of the response leaves before the commit.
+    pub fn transactional(self, store: impl Transactional) -> Self {
+        self.require_key().set(|config| config.transactional = Some(Arc::new(store)))
     }
 
     /// The methods to guard. The default is POST and PATCH.

@@ -62,6 +62,7 @@ mod problem;
 mod request;
 mod response;
 mod service;
+mod transaction;
 
 use http::HeaderName;
 
@@ -72,6 +73,7 @@ pub use self::{
     problem::Problem,
     response::{Mark, NotAResponse, StoredResponse},
     service::Idempotency,
+    transaction::{NoTransaction, Tx},
 };
 
 /// The name of the layer's operation, unless it is [given](IdempotencyLayer::operation) another.

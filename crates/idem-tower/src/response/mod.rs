@@ -11,11 +11,11 @@ use bytes::Bytes;
 use http::{HeaderMap, HeaderValue, Response, StatusCode, header::LOCATION, response::Parts};
 use idem_core::{BoxError, Claim, Ending, Payload, Recording};
 
-pub(crate) use self::stream::Outlet;
 pub use self::{
     mark::Mark,
     stored::{NotAResponse, StoredResponse},
 };
+pub(crate) use self::{stored::end, stream::Outlet};
 use crate::{
     Body, IDEMPOTENT_RECORDED,
     buffer::{Buffer, Filled},
@@ -95,7 +95,7 @@ pub(crate) fn ending(
 }
 
 impl Mark {
-    fn of(config: &Config, head: &Parts) -> Option<Self> {
+    pub(crate) fn of(config: &Config, head: &Parts) -> Option<Self> {
         head.extensions.get().copied().or_else(|| config.classify.as_ref()?(head))
     }
 }

@@ -94,7 +94,7 @@ impl fmt::Debug for StoredResponse {
     }
 }
 
-pub(super) fn end(status: StatusCode, payload: Payload) -> Ending {
+pub(crate) fn end(status: StatusCode, payload: Payload) -> Ending {
     if status.as_u16() < 400 { Ending::Succeeded(payload) } else { Ending::Failed(payload) }
 }
 

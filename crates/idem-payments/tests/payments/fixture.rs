@@ -1,8 +1,15 @@
 //! Starts the service, sends it requests and reads its ledger.
 
-use std::{fs, net::SocketAddr, path::PathBuf, process::Command, sync::Arc};
+use std::{
+    fs,
+    io::Write,
+    net::{SocketAddr, TcpStream},
+    path::PathBuf,
+    process::Command,
+    sync::Arc,
+};
 
-use idem_harness::{Port, Process, Ready};
+use idem_harness::{Port, Process, Ready, wait_for};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 use ureq::{Agent, http::HeaderMap};
@@ -23,6 +30,11 @@ impl Ledger {
     pub(crate) fn charges(&self) -> Vec<Value> {
         let text = fs::read_to_string(self.path()).unwrap();
         text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    }
+
+    pub(crate) fn wait_for_charges(&self, count: usize) {
+        let lines = || anyhow::Ok(fs::read_to_string(self.path())?.matches('\n').count());
+        wait_for("the charges", || Ok((lines()? == count).then_some(()))).unwrap();
     }
 }
 
@@ -70,6 +82,19 @@ impl Client {
             ("idempotency-key", key),
         ];
         self.post("/payments", &headers, json!({ "amount": 1200, "card": card }).to_string())
+    }
+
+    /// Sends what [`pay`](Self::pay) does, and leaves the response on the socket.
+    pub(crate) fn begin_pay(self, key: &str, card: &str) -> TcpStream {
+        let body = json!({ "amount": 1200, "card": card }).to_string();
+        let request = format!(
+            "POST /payments HTTP/1.1\r\nauthorization: Bearer alice\r\nidempotency-key: {key}\r\n\
+             content-type: application/json\r\ncontent-length: {}\r\nconnection: close\r\n\r\n{body}",
+            body.len(),
+        );
+        let mut socket = TcpStream::connect(self.addr).unwrap();
+        socket.write_all(request.as_bytes()).unwrap();
+        socket
     }
 
     pub(crate) fn post(

@@ -41,3 +41,11 @@ mod versions {}
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/redis.md")]
 mod redis {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/http.md")]
+mod http {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/layer-order.md")]
+mod layer_order {}

@@ -1,6 +1,7 @@
 //! idem's development tasks, run as `cargo xtask`. Each command is one module.
 
 mod bench;
+mod coverage;
 mod deps;
 mod install;
 mod lint;
@@ -18,6 +19,7 @@ use clap::Parser;
 #[command(bin_name = "cargo xtask")]
 enum Task {
     Bench(bench::Bench),
+    Coverage(coverage::Coverage),
     Deps(deps::Deps),
     Lint(lint::Lint),
     Test(test::Test),
@@ -26,6 +28,7 @@ enum Task {
 fn main() -> ExitCode {
     let outcome = match Task::parse() {
         Task::Bench(bench) => bench.run(),
+        Task::Coverage(coverage) => coverage.run(),
         Task::Deps(deps) => deps.run(),
         Task::Lint(lint) => lint.run(),
         Task::Test(test) => test.run(),

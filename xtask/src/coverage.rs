@@ -13,10 +13,11 @@ use crate::{install, shell};
 const REPORT: &str = "target/coverage.json";
 
 /// Each folder of sources, and the percentage of its lines that the tests must run.
-const FLOORS: [(&str, u64); 10] = [
+const FLOORS: [(&str, u64); 11] = [
     ("idem-core/src/state", 100),
     ("idem-core/src/identity", 100),
     ("idem-core/src/fingerprint", 100),
+    ("idem-core/src/canonical", 100),
     ("idem-core/src", 95),
     ("idem-tower/src", 95),
     ("idem-redis/src", 95),

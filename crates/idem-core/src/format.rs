@@ -81,8 +81,7 @@ pub(crate) fn get_encoding(bytes: &mut impl Buf) -> Result<Encoding, Malformed> 
     match bytes.try_get_u8()? {
         0 => Ok(Encoding::NotKept),
         1 => Ok(Encoding::Raw),
-        2 => Ok(Encoding::MessagePack),
-        3 => Ok(Encoding::Ron),
+        2 => Ok(Encoding::Value),
         encoding => Err(Malformed::Unknown("result's encoding", encoding)),
     }
 }

@@ -69,6 +69,7 @@ pub mod transaction;
 pub mod versions;
 
 mod call;
+mod canonical;
 mod error;
 mod format;
 mod guard;

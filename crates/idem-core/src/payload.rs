@@ -3,10 +3,9 @@
 use std::fmt;
 
 use bytes::Bytes;
-use memchr::memchr;
 use serde::{Serialize, de::DeserializeOwned};
 
-use crate::{BoxError, fingerprint::holds_some_of_nothing};
+use crate::{BoxError, canonical};
 
 /// A result as it is stored: a serde value, an adapter's own bytes, or a stand-in for either.
 #[derive(Clone, PartialEq, Eq)]
@@ -20,10 +19,8 @@ pub struct Payload {
 pub(crate) enum Encoding {
     NotKept = 0,
     Raw = 1,
-    /// With field names, so that results outlive the changes to a type that JSON would.
-    MessagePack = 2,
-    /// For the values that MessagePack would replay wrongly: it writes `Some(None)` as `None`.
-    Ron = 3,
+    /// The [`canonical`] form, unsorted.
+    Value = 2,
 }
 
 /// A value that cannot be stored, or a payload that is not of the type asked for.
@@ -38,7 +35,7 @@ pub enum PayloadError {
     Decode {
         /// The type asked for.
         expected: &'static str,
-        /// The decoder's error. It may quote the stored value.
+        /// What does not fit. It never quotes the value.
         source: BoxError,
     },
     /// The payload is an adapter's own bytes, or was not kept.
@@ -46,22 +43,11 @@ pub enum PayloadError {
     NotAValue,
 }
 
-const MESSAGEPACK_NIL: u8 = 0xc0;
-
 impl Payload {
     /// Encodes a value, as [`Call::run`](crate::Call::run) does.
     pub fn encode<T: Serialize + ?Sized>(value: &T) -> Result<Self, PayloadError> {
-        let mut bytes = Vec::with_capacity(256);
-        // serde buffers tagged and flattened types as "human readable", so they must be written so.
-        let mut encoder =
-            rmp_serde::Serializer::new(&mut bytes).with_struct_map().with_human_readable();
-        value.serialize(&mut encoder).map_err(|error| PayloadError::Encode(error.into()))?;
-
-        if memchr(MESSAGEPACK_NIL, &bytes).is_some() && holds_some_of_nothing(value) {
-            let text = ron::to_string(value).map_err(|error| PayloadError::Encode(error.into()))?;
-            return Ok(Self { encoding: Encoding::Ron, bytes: text.into() });
-        }
-        Ok(Self { encoding: Encoding::MessagePack, bytes: bytes.into() })
+        let bytes = canonical::encode(value).map_err(|error| PayloadError::Encode(error.into()))?;
+        Ok(Self { encoding: Encoding::Value, bytes })
     }
 
     /// Bytes in an adapter's own format.
@@ -77,22 +63,19 @@ impl Payload {
 
     /// Decodes a value.
     pub fn decode<T: DeserializeOwned>(&self) -> Result<T, PayloadError> {
-        let decoded = match self.encoding {
-            Encoding::MessagePack => {
-                let decoder = rmp_serde::Deserializer::from_read_ref(&self.bytes[..]);
-                T::deserialize(&mut decoder.with_human_readable()).map_err(BoxError::from)
-            }
-            Encoding::Ron => ron::de::from_bytes(&self.bytes).map_err(BoxError::from),
-            Encoding::Raw | Encoding::NotKept => return Err(PayloadError::NotAValue),
-        };
-        decoded
-            .map_err(|source| PayloadError::Decode { expected: std::any::type_name::<T>(), source })
+        if self.encoding != Encoding::Value {
+            return Err(PayloadError::NotAValue);
+        }
+        canonical::decode(&self.bytes).map_err(|error| PayloadError::Decode {
+            expected: std::any::type_name::<T>(),
+            source: error.into(),
+        })
     }
 
     /// The bytes that were given to [`raw`](Self::raw) or [`not_kept`](Self::not_kept), or `None`
     /// for an encoded value.
     pub fn into_raw(self) -> Option<Bytes> {
-        matches!(self.encoding, Encoding::Raw | Encoding::NotKept).then_some(self.bytes)
+        (self.encoding != Encoding::Value).then_some(self.bytes)
     }
 
     /// Whether this is a result, and not a stand-in for one.

@@ -61,7 +61,7 @@ impl Call<'_> {
                 break Err(error);
             }
 
-            let found = match (refusal(operation, target, free), &hold) {
+            let found = match (refusal(operation, target), &hold) {
                 (Some(refusal), _) => {
                     match Box::pin(look(operation, &target.id, free, refusal)).await {
                         Ok(stored) => Found::Record(stored),
@@ -70,7 +70,9 @@ impl Call<'_> {
                 }
                 (None, Hold::Transaction(bidder)) => {
                     match bidder.bid(&self, target, free, &span).await {
-                        Ok(Ok(claim)) => break Ok(Claimed::Won(claim)),
+                        Ok(Ok(claim)) => {
+                            break expired(operation, target).map_or(Ok(Claimed::Won(claim)), Err);
+                        }
                         Ok(Err(found)) => found,
                         Err(error) => break Err(error.into()),
                     }
@@ -80,6 +82,10 @@ impl Call<'_> {
                     let record = bid.encode();
                     match bid.send(&record).await {
                         Ok(Replaced::Applied) => {
+                            if let Some(error) = expired(operation, target) {
+                                bid.withdraw();
+                                break Err(error);
+                            }
                             break Ok(Claimed::Won(wrap(bid.won(self.cancellation))));
                         }
                         Ok(Replaced::Changed(stored)) => Found::Record(stored),
@@ -115,7 +121,9 @@ impl Call<'_> {
                     races = 0;
                 }
                 Obstacle::Unknown(record) => {
-                    if let Err(error) = Box::pin(reconcile(operation, *record, &span)).await {
+                    if let Err(error) =
+                        Box::pin(reconcile(operation, *record, self.cancellation, &span)).await
+                    {
                         break Err(error);
                     }
                 }
@@ -183,15 +191,17 @@ fn judge(target: &Target, found: Found) -> Result<Result<Replay, Obstacle>, Erro
 
 /// Why this call may not start work, though it may still get what is recorded.
 #[inline]
-fn refusal(operation: &Operation, target: &Target, free: Free) -> Option<Error> {
-    let settings = operation.settings();
-    if target.is_expired && free.revision.is_none() {
-        Some(Error::KeyExpired { id: target.id, retention: settings.retention() })
-    } else if operation.guard().in_flight() >= settings.max_in_flight() {
-        Some(Error::Overloaded { limit: settings.max_in_flight() })
-    } else {
-        None
-    }
+fn refusal(operation: &Operation, target: &Target) -> Option<Error> {
+    let limit = operation.settings().max_in_flight();
+    let is_full = operation.guard().in_flight() >= limit;
+    expired(operation, target).or_else(|| is_full.then_some(Error::Overloaded { limit }))
+}
+
+/// Asked again after a claim has won, since a record may have expired while it was on its way.
+#[inline]
+fn expired(operation: &Operation, target: &Target) -> Option<Error> {
+    (target.expires? <= operation.guard().runtime().system_time())
+        .then(|| Error::KeyExpired { id: target.id, retention: operation.settings().retention() })
 }
 
 /// Reads in place of a claim. A key that is free gets `refusal`.
@@ -208,9 +218,19 @@ async fn look(
 }
 
 /// Returns if the record has moved on, and so is worth another look.
-async fn reconcile(operation: &Operation, record: Unresolved, span: &Span) -> Result<(), Error> {
+async fn reconcile(
+    operation: &Operation,
+    record: Unresolved,
+    cancellation: Option<&CancellationToken>,
+    span: &Span,
+) -> Result<(), Error> {
     let (id, fence) = (record.id, record.fence);
-    match operation.guard().reconcile(record).instrument(span.clone()).await {
+    let reconciled = operation.guard().reconcile(record).instrument(span.clone());
+    let reconciled = match cancellation {
+        Some(token) => token.run_until_cancelled(reconciled).await.ok_or(Error::Cancelled)?,
+        None => reconciled.await,
+    };
+    match reconciled {
         Ok(EndingKind::Unknown) => Err(Error::OutcomeUnknown { id, fence, source: None }),
         Ok(_) | Err(Error::RecordChanged { .. }) => Ok(()),
         Err(error) => Err(error),

@@ -1,6 +1,11 @@
 //! A claim on its way to the store.
 
-use std::{future::poll_fn, pin::Pin, task::Poll, time::Duration};
+use std::{
+    future::poll_fn,
+    pin::Pin,
+    task::Poll,
+    time::{Duration, Instant},
+};
 
 use tokio_util::sync::CancellationToken;
 use tracing::Span;
@@ -48,7 +53,8 @@ pub(super) struct Bid<'a> {
     span: &'a Span,
     free: Free,
     attempt: AttemptId,
-    ticket: Option<Ticket>,
+    /// Taken, with the time, if the store does not answer at once. Replays from memory need neither.
+    sent: Option<(Ticket, Instant)>,
     is_open: bool,
 }
 
@@ -62,7 +68,7 @@ impl<'a> Bid<'a> {
         free: Free,
     ) -> Self {
         let attempt = AttemptId(operation.guard().runtime().random());
-        Self { operation, target, note, span, free, attempt, ticket: None, is_open: false }
+        Self { operation, target, note, span, free, attempt, sent: None, is_open: false }
     }
 
     pub(super) fn encode(&self) -> Vec<u8> {
@@ -85,8 +91,7 @@ impl<'a> Bid<'a> {
             self.is_open = match &poll {
                 Poll::Ready(written) => written.as_ref().is_err_and(StoreError::may_have_applied),
                 Poll::Pending => {
-                    // Counted only if it takes time, which spares replays from memory a shared counter.
-                    self.ticket.get_or_insert_with(|| Ticket::new(self.operation));
+                    self.sent.get_or_insert_with(|| depart(self.operation));
                     true
                 }
             };
@@ -112,27 +117,32 @@ impl<'a> Bid<'a> {
 
     #[inline]
     fn writer(&mut self, revision: Option<Revision>) -> Writer {
-        let now = self.operation.guard().runtime().now();
+        // The store counts the lease from its write, which comes before its reply.
+        let (ticket, sent) = self.sent.take().unwrap_or_else(|| depart(self.operation));
         Writer {
-            ticket: self.ticket.take().unwrap_or_else(|| Ticket::new(self.operation)),
+            ticket,
             id: self.target.id,
             holder: Holder::Owner(self.attempt),
             terms: self.terms(),
             note: self.note.into(),
             revision,
-            since: now,
-            renewed: now,
+            since: sent,
+            renewed: sent,
             span: self.span.clone(),
         }
     }
 
     /// With the claim's own precondition, a release either undoes the claim or forestalls it.
     #[cold]
-    fn withdraw(&mut self) {
+    pub(super) fn withdraw(&mut self) {
         let writer = self.writer(self.free.revision);
         let release = writer.ending(&Ending::NotExecuted);
         save_in_background(writer, release, false);
     }
+}
+
+fn depart(operation: &Operation) -> (Ticket, Instant) {
+    (Ticket::new(operation), operation.guard().runtime().now())
 }
 
 impl Drop for Bid<'_> {

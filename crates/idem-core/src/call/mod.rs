@@ -10,7 +10,7 @@ mod outcome;
 mod run;
 mod wait;
 
-use std::fmt;
+use std::{fmt, time::SystemTime};
 
 use tokio_util::sync::CancellationToken;
 
@@ -42,8 +42,8 @@ pub(crate) struct Target {
     pub(crate) id: RecordId,
     /// As it is stored.
     pub(crate) fingerprint: Fingerprint,
-    /// The key is so old that its record could have come and gone.
-    pub(crate) is_expired: bool,
+    /// When the key is so old that its record could have come and gone, if that is refused.
+    pub(crate) expires: Option<SystemTime>,
 }
 
 type Authorize<'a> = Box<dyn FnOnce(Replay) -> BoxFuture<'a, bool> + Send + Sync + 'a>;
@@ -60,7 +60,7 @@ impl<'a> Call<'a> {
     ) -> Self {
         let target = operation.identify(scope, key).and_then(|id| {
             let fingerprint = operation.conceal(&id, fingerprint?);
-            Ok(Target { id, fingerprint, is_expired: is_expired(operation, key) })
+            Ok(Target { id, fingerprint, expires: expiry(operation, key) })
         });
         Self::with_target(operation, target)
     }
@@ -107,12 +107,9 @@ impl<'a> Call<'a> {
     }
 }
 
-fn is_expired(operation: &Operation, key: &[u8]) -> bool {
+fn expiry(operation: &Operation, key: &[u8]) -> Option<SystemTime> {
     let settings = operation.settings();
-    settings.refuse_expired_keys()
-        && keys::made_at(key)
-            .and_then(|made| operation.guard().runtime().system_time().duration_since(made).ok())
-            .is_some_and(|age| age >= settings.retention())
+    settings.refuse_expired_keys().then(|| keys::made_at(key))??.checked_add(settings.retention())
 }
 
 impl fmt::Debug for Call<'_> {

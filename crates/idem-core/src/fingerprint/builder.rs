@@ -5,12 +5,11 @@ use std::fmt;
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
-use super::{
-    Fingerprint, FingerprintError, Version,
+use super::{Fingerprint, FingerprintError, Version, json};
+use crate::{
     canonical::{Canonical, Tag},
-    json,
+    identity::write_len,
 };
-use crate::identity::write_len;
 
 /// A hash function for fingerprints. Two requests that collide replay each other's results, so
 /// choose one that resists collisions.
@@ -61,7 +60,7 @@ impl<H: FingerprintHash> FingerprintBuilder<H> {
     /// Leaves a field out of the parts that follow, such as `sent_at` or `meta.trace_id`.
     ///
     /// The path starts at the top of each part and passes through arrays: `items.note` is the
-    /// `note` of every item.
+    /// `note` of every item. It also matches a field whose own name is `items.note`.
     pub fn ignore(&mut self, path: impl Into<String>) -> &mut Self {
         self.ignored.push(path.into());
         self
@@ -79,7 +78,7 @@ impl<H: FingerprintHash> FingerprintBuilder<H> {
     pub fn json(&mut self, text: &[u8]) -> &mut Self {
         let mut form = Canonical::new(&self.ignored, text.len());
         match json::read(text, &mut form) {
-            Ok(()) => form.feed(&mut self.hash),
+            Ok(()) => form.feed(|piece| self.hash.update(piece)),
             Err(json::Unclear) => return self.bytes(text),
         }
         self
@@ -91,8 +90,8 @@ impl<H: FingerprintHash> FingerprintBuilder<H> {
         value: &T,
     ) -> Result<&mut Self, FingerprintError> {
         let mut form = Canonical::new(&self.ignored, 0);
-        value.serialize(&mut form)?;
-        form.feed(&mut self.hash);
+        value.serialize(&mut form).map_err(FingerprintError)?;
+        form.feed(|piece| self.hash.update(piece));
         Ok(self)
     }
 
@@ -117,7 +116,7 @@ impl<H: FingerprintHash> FingerprintBuilder<H> {
             form.end_member(member);
         }
         form.end_map(map);
-        form.feed(&mut self.hash);
+        form.feed(|piece| self.hash.update(piece));
         self
     }
 

@@ -2,7 +2,7 @@
 
 use jiter::{Jiter, JiterError, Peek};
 
-use super::canonical::{Canonical, Tag};
+use crate::canonical::{Canonical, Tag};
 
 const MAX_DEPTH: usize = 128;
 

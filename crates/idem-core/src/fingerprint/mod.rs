@@ -47,19 +47,19 @@
 //! ```
 
 mod builder;
-mod canonical;
 mod json;
-mod serializer;
 
 use std::fmt;
 
 use serde::Serialize;
 
-pub(crate) use self::serializer::holds_some_of_nothing;
-pub use self::{
-    builder::{FingerprintBuilder, FingerprintHash, Sha256Hash},
-    serializer::FingerprintError,
-};
+pub use self::builder::{FingerprintBuilder, FingerprintHash, Sha256Hash};
+use crate::canonical::EncodeError;
+
+/// A value's `Serialize` implementation failed.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("the value cannot be fingerprinted: {0}")]
+pub struct FingerprintError(EncodeError);
 
 /// A versioned digest of what a request means.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -73,7 +73,7 @@ pub struct Fingerprint {
 pub(crate) enum Version {
     /// The user's own.
     Custom = 0,
-    /// The form in [`canonical`].
+    /// The form in [`crate::canonical`].
     V1 = 1,
 }
 

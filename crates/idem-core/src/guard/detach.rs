@@ -8,7 +8,7 @@ use std::{
 
 use tracing::{Instrument, Span};
 
-use super::Guard;
+use super::{Guard, in_flight::Orphan};
 use crate::runtime::BoxFuture;
 
 impl Guard {
@@ -49,7 +49,11 @@ impl<T> Future for Detached<'_, T> {
 impl<T> Drop for Detached<'_, T> {
     fn drop(&mut self) {
         if let Some(future) = self.future.take() {
-            let task = async move { _ = future.await };
+            let orphan = Orphan::new(self.guard);
+            let task = async move {
+                future.await;
+                drop(orphan);
+            };
             self.guard.runtime().spawn(Box::pin(task.instrument(self.span.clone())));
         }
     }

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 
 use tokio::sync::Notify;
 
-use super::Operation;
+use super::{Guard, Operation};
 
 /// Work was still in flight when a [drain](super::Guard::drain) ran out of time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -21,6 +21,8 @@ pub struct DrainTimeout {
 #[repr(align(128))]
 pub(crate) struct InFlight {
     count: AtomicUsize,
+    /// Futures that outlived their callers. They may not have claimed anything yet.
+    orphans: AtomicUsize,
     /// Spares every last call the cost of `Notify`, until a drain listens.
     is_watched: AtomicBool,
     idle: Notify,
@@ -31,11 +33,23 @@ impl InFlight {
         self.count.load(SeqCst)
     }
 
+    /// What a drain waits for. An orphan that has claimed is in both counts.
+    pub(super) fn unfinished(&self) -> usize {
+        // An orphan leaves only after its claims are counted, so it is read first.
+        self.orphans.load(SeqCst).max(self.count())
+    }
+
+    fn leave(&self, counter: &AtomicUsize) {
+        if counter.fetch_sub(1, SeqCst) == 1 && self.is_watched.load(SeqCst) {
+            self.idle.notify_waiters();
+        }
+    }
+
     pub(super) async fn idle(&self) {
         self.is_watched.store(true, SeqCst);
         loop {
             let idle = self.idle.notified();
-            if self.count() == 0 {
+            if self.unfinished() == 0 {
                 return;
             }
             idle.await;
@@ -66,8 +80,23 @@ impl Clone for Ticket {
 impl Drop for Ticket {
     fn drop(&mut self) {
         let in_flight = &self.0.guard().0.in_flight;
-        if in_flight.count.fetch_sub(1, SeqCst) == 1 && in_flight.is_watched.load(SeqCst) {
-            in_flight.idle.notify_waiters();
-        }
+        in_flight.leave(&in_flight.count);
+    }
+}
+
+/// Counts as one orphan for as long as it lives.
+pub(super) struct Orphan(Guard);
+
+impl Orphan {
+    pub(super) fn new(guard: &Guard) -> Self {
+        guard.0.in_flight.orphans.fetch_add(1, SeqCst);
+        Self(guard.clone())
+    }
+}
+
+impl Drop for Orphan {
+    fn drop(&mut self) {
+        let in_flight = &self.0.0.in_flight;
+        in_flight.leave(&in_flight.orphans);
     }
 }

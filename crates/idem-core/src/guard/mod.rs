@@ -97,7 +97,7 @@ impl Guard {
     /// is cut short has an unknown outcome.
     pub async fn drain(&self, limit: Duration) -> Result<(), DrainTimeout> {
         let drained = timeout(self.runtime(), limit, self.0.in_flight.idle()).await;
-        drained.ok_or_else(|| DrainTimeout { in_flight: self.in_flight() })
+        drained.ok_or_else(|| DrainTimeout { in_flight: self.0.in_flight.unfinished() })
     }
 
     /// Tells the observers of an event. `event` runs only if there are any.

@@ -81,9 +81,9 @@ pub(crate) fn check_len(len: usize) -> Result<(), KeyError> {
     }
 }
 
-/// When the key was made, if it is a UUIDv7.
+/// When the key was made, if it is a UUIDv7, as text or as its 16 bytes.
 pub(crate) fn made_at(key: &[u8]) -> Option<SystemTime> {
-    let uuid = Uuid::try_parse_ascii(key).ok()?;
+    let uuid = Uuid::from_slice(key).or_else(|_| Uuid::try_parse_ascii(key)).ok()?;
     let is_v7 = uuid.get_version_num() == 7 && uuid.get_variant() == uuid::Variant::RFC4122;
     let (seconds, nanos) = uuid.get_timestamp().filter(|_| is_v7)?.to_unix();
     SystemTime::UNIX_EPOCH.checked_add(Duration::new(seconds, nanos))

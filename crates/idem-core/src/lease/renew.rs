@@ -21,7 +21,8 @@ impl Lease {
             return output;
         }
         if let State::Held = self.state {
-            if let Either::Left((output, _)) = select(&mut work, Box::pin(self.renew())).await {
+            // The renewal goes first: busy work would use up the task's budget and starve its timer.
+            if let Either::Right((output, _)) = select(Box::pin(self.renew()), &mut work).await {
                 return output;
             }
             self.lose();

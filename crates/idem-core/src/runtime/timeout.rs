@@ -37,11 +37,13 @@ impl<F: Future> Future for Timeout<'_, F> {
     #[inline]
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         let this = self.project();
+        // The timer goes first: a busy future would use up the task's budget and starve it.
+        let timer = this.timer.as_mut().map(|timer| timer.as_mut().poll(cx));
         if let Poll::Ready(output) = this.future.poll(cx) {
             return Poll::Ready(Some(output));
         }
-        let timer = this.timer.get_or_insert_with(|| this.runtime.sleep(*this.limit));
-        timer.as_mut().poll(cx).map(|()| None)
+        let start = || this.timer.insert(this.runtime.sleep(*this.limit)).as_mut().poll(cx);
+        timer.unwrap_or_else(start).map(|()| None)
     }
 }
 

@@ -97,3 +97,12 @@ async fn the_store_never_sees_a_key_scope_or_request() {
         assert!(!shows(&String::from_utf8_lossy(&bytes), private));
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn the_error_for_a_result_of_another_type_does_not_quote_it() {
+    let rig = Rig::new().await;
+    executed(rig.call().run(|_| async { Ok(String::from("card 4242")) }).await);
+    let retry = rig.call().run(|_| async { Ok(Ok::<u8, u8>(1)) }).await;
+    let text = logged(&retry.unwrap_err());
+    assert!(!shows(&text, "card 4242"), "{text}");
+}

@@ -156,25 +156,25 @@ async fn open_and_released_records_are_read_as_ever() {
     assert_eq!(rig.claim().await.attempt().fence().get(), 2);
 }
 
-const MESSAGEPACK: &str = "011cb99d3e05010c896c3518264cbed2a9095b0aa166a08d2345cfc08792fe3d8843ab9664279e02\
-     92a44361736881a44361726482a56c61737434a434323432a3637663c3";
-const FAILED: &str = "01b30076be06010c896c3518264cbed2a9095b0aa166a08d2345cfc08792fe3d8843ab9664279e02\
-     a86465636c696e6564";
-const SOME_NONE: &str = "01f84860a205010c896c3518264cbed2a9095b0aa166a08d2345cfc08792fe3d8843ab9664279e03\
-     536f6d65284e6f6e6529";
+const VALUE: &str = "0198f5bf3305010c896c3518264cbed2a9095b0aa166a08d2345cfc08792fe3d8843ab9664279e02\
+     5b7304436173687b7304436172647b73056c617374347304343234327303637663747d7d5d";
+const FAILED: &str = "01bb2b151a06010c896c3518264cbed2a9095b0aa166a08d2345cfc08792fe3d8843ab9664279e02\
+     73086465636c696e6564";
+const SOME_NONE: &str = "01de2daddb05010c896c3518264cbed2a9095b0aa166a08d2345cfc08792fe3d8843ab9664279e02\
+     6e3f";
 const RAW: &str = "015dc38dab05010c896c3518264cbed2a9095b0aa166a08d2345cfc08792fe3d8843ab9664279e01\
      00ff";
 const NOT_KEPT: &str = "01cfb90e2905010c896c3518264cbed2a9095b0aa166a08d2345cfc08792fe3d8843ab9664279e00\
      323031";
-const CONCEALED: &str = "01800667750501f25ded1ae5d436f5d6098d56b81a18709d4e3123af1c5c95805313c113ad97e902\
-     01";
-const CUSTOM: &str = "0199a01e580500090909090909090909090909090909090909090909090909090909090909090902\
-     01";
+const CONCEALED: &str = "01e4b4b3a50501f25ded1ae5d436f5d6098d56b81a18709d4e3123af1c5c95805313c113ad97e902\
+     230131";
+const CUSTOM: &str = "0143d7bf240500090909090909090909090909090909090909090909090909090909090909090902\
+     230131";
 
 #[tokio::test(start_paused = true)]
 async fn finished_records_are_written_and_read_as_ever() {
     for (ending, expected) in [
-        (Ending::Succeeded(Payload::encode(&METHODS).unwrap()), MESSAGEPACK),
+        (Ending::Succeeded(Payload::encode(&METHODS).unwrap()), VALUE),
         (Ending::Failed(Payload::encode("declined").unwrap()), FAILED),
         (Ending::Succeeded(Payload::encode(&Some(None::<u8>)).unwrap()), SOME_NONE),
         (Ending::Succeeded(Payload::raw(&b"\0\xff"[..])), RAW),

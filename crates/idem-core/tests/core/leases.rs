@@ -189,3 +189,40 @@ async fn an_owner_whose_lost_record_was_claimed_again_is_told_at_its_next_renewa
     rig.pass(LEASE / 3).await;
     assert!(work.attempt.cancellation().is_cancelled());
 }
+
+/// Tokio makes every timer pending once a task has used up its budget for one poll.
+#[tokio::test]
+async fn work_that_is_always_ready_still_renews_its_lease() {
+    let store = idem_testkit::FaultyStore::new(idem_core::memory::MemoryStore::new());
+    let settings = Settings::builder().lease(3 * SECOND).build().unwrap();
+    let guard = idem_core::Guard::builder(store.clone()).settings(settings).build();
+
+    let (operation, began) = (guard.operation("import"), std::time::Instant::now());
+    let call = operation.call(SCOPE, KEY, &()).run(async |attempt| {
+        // A loaded machine may miss the renewal, but then the work must be told.
+        let is_served =
+            || store.calls(Method::Replace) > 0 || attempt.cancellation().is_cancelled();
+        while !is_served() && began.elapsed() < 10 * SECOND {
+            tokio::task::consume_budget().await;
+        }
+        Ok(is_served())
+    });
+    assert!(executed(call.await), "the lease lapsed without a renewal or a word to the work");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_lease_counts_from_when_its_claim_was_sent() {
+    let rig = Rig::new().await;
+    rig.store.inject(Method::Insert, Fault::Stall, 1);
+    let (work, ()) = tokio::join!(rig.start(), async {
+        rig.store.wait_for_calls(Method::Insert, 1).await;
+        rig.pass(4 * SECOND).await;
+        rig.store.heal();
+    });
+    rig.store.inject_until_healed(Method::Replace, Fault::Hang);
+
+    rig.pass(25 * SECOND).await;
+    assert!(!work.attempt.cancellation().is_cancelled());
+    rig.pass(SECOND).await;
+    assert!(work.attempt.cancellation().is_cancelled());
+}

@@ -30,10 +30,10 @@ async fn a_result_over_the_limit_reaches_its_caller_and_is_never_made_again() {
     let rig = Rig::with(Settings::builder().max_result_bytes(10)).await;
     let run = |key, len| rig.charge.call(SCOPE, key, &1).run(move |_| ready(Ok("x".repeat(len))));
 
-    // A short string takes one byte more than its length.
-    executed(run("fits", 9).await);
-    assert_eq!(replayed(run("fits", 0).await).len(), 9);
-    assert_eq!(executed(run("over", 10).await).len(), 10);
+    // A short string takes two bytes more than its length.
+    executed(run("fits", 8).await);
+    assert_eq!(replayed(run("fits", 0).await).len(), 8);
+    assert_eq!(executed(run("over", 9).await).len(), 9);
     assert!(matches!(run("over", 0).await, Err(Error::ResultNotKept { succeeded: true, .. })));
 }
 
@@ -73,4 +73,45 @@ async fn a_key_expires_in_any_spelling_but_only_if_it_is_timed_and_that_was_aske
         executed(rig.run(rig.charge.call(SCOPE, key, &1)).await);
     }
     executed(lenient.run(lenient.charge.call(SCOPE, old.to_string(), &1)).await);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_timed_key_expires_when_it_is_passed_as_a_uuid() {
+    let rig = Rig::with(Settings::builder().refuse_expired_keys(true)).await;
+    let key = timed_key(&rig);
+    executed(rig.run(rig.charge.call(SCOPE, key, &1)).await);
+    rig.clock.advance(RETENTION);
+    assert_eq!(code(rig.run(rig.charge.call(SCOPE, key, &1)).await), ErrorCode::KeyExpired);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_withdrawal_does_not_revive_an_expired_key() {
+    let rig = Rig::with(Settings::builder().refuse_expired_keys(true)).await;
+    let key = timed_key(&rig).to_string();
+    let pay = || rig.run(rig.charge.call(SCOPE, &key, &1));
+    executed(pay().await);
+
+    rig.clock.advance(RETENTION.saturating_sub(SECOND));
+    rig.store.outage(idem_testkit::Fault::HoldBack);
+    assert_eq!(code(pay().await), ErrorCode::StoreError);
+    rig.pass(2 * SECOND).await;
+    rig.store.heal();
+    rig.pass(2 * SECOND).await;
+    assert_eq!(code(pay().await), ErrorCode::KeyExpired);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_key_that_expires_while_its_claim_is_on_its_way_does_not_run_again() {
+    let rig = Rig::with(Settings::builder().refuse_expired_keys(true)).await;
+    let key = timed_key(&rig).to_string();
+    let pay = || rig.run(rig.charge.call(SCOPE, &key, &1));
+    executed(pay().await);
+
+    rig.clock.advance(RETENTION.saturating_sub(MILLI));
+    rig.store.inject(idem_testkit::Method::Insert, idem_testkit::Fault::Stall, 1);
+    let (retry, ()) = tokio::join!(pay(), async {
+        rig.pass(MILLI).await;
+        rig.store.heal();
+    });
+    assert_eq!(code(retry), ErrorCode::KeyExpired);
 }

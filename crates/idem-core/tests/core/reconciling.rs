@@ -223,3 +223,14 @@ async fn a_listing_ends_after_a_store_error() {
     assert!(matches!(listing.next().await, Some(Err(Error::Store(_)))));
     assert!(listing.next().await.is_none());
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_token_ends_the_wait_for_a_reconciler() {
+    let ((rig, _questions), token) = (asking().await, idem_core::CancellationToken::new());
+    rig.strand().await;
+    let (answer, ()) = tokio::join!(rig.run(rig.call().cancel_on(&token)), async {
+        idle().await;
+        token.cancel();
+    });
+    assert_eq!(code(answer), ErrorCode::Cancelled);
+}

@@ -155,3 +155,26 @@ async fn a_result_that_cannot_be_serialized_reaches_its_caller_and_is_never_made
     executed(rig.call().run(|_| ready(Ok(Unserializable))).await);
     assert!(matches!(rig.pay().await, Err(Error::ResultNotKept { succeeded: true, .. })));
 }
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct Renamed {
+    #[serde(rename = "@type")]
+    kind: u8,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(untagged)]
+enum OneOrMany<T> {
+    One(T),
+    Many(Vec<u64>),
+}
+
+replays! {
+    newtypes_in_tagged_enums: Internal::Holds { value: Cents(1) }, Untagged::Holds { value: Cents(1) },
+        Internal::Holds { value: Plain::Newtype(Cents(1)) };
+    newtypes_in_flattened_fields: Flat { id: 1, rest: Holder { value: Cents(5) } };
+    newtypes_beside_lists: OneOrMany::One(Cents(5));
+    empty_structs_in_tagged_enums: Internal::Holds { value: Empty {} };
+    unit_structs_in_untagged_enums: OneOrMany::One(Unit), Untagged::Holds { value: Unit };
+    renamed_fields: Renamed { kind: 1 };
+}

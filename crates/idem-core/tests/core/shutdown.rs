@@ -73,3 +73,12 @@ fn a_claim_that_outlives_its_runtime_is_dropped_without_freeing_its_key() {
     assert_eq!(rig.guard.in_flight(), 0);
     assert_eq!(code(runtime().block_on(rig.pay())), idem_core::ErrorCode::KeyConflict);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_drain_waits_for_a_detached_call_that_has_yet_to_claim() {
+    let rig = Rig::new().await;
+    let caller = rig.clone();
+    drop(rig.guard.detach(async move { caller.pay().await }));
+    soon(rig.guard.drain(SECOND)).await.unwrap();
+    assert_eq!(rig.runs(), 1, "its work would begin after the drain");
+}

@@ -101,7 +101,7 @@ async fn a_bad_write_is_refused_before_the_provider_sees_it() {
     }
     let region = region.with_settings(Settings::builder().max_result_bytes(3).build().unwrap());
     let written = region.put("k", &7, UPSERT.revision("abc")).await;
-    assert!(matches!(written, Written::NotApplied(CacheError::TooLarge { size: 4, limit: 3 })));
+    assert!(matches!(written, Written::NotApplied(CacheError::TooLarge { size: 6, limit: 3 })));
     assert_eq!(provider.ids(), []);
 }
 
@@ -118,9 +118,9 @@ async fn names_and_secrets_keep_regions_apart() {
 
 const GOLDEN_ID: &str = "64cd1d3f0a3aba69b798541288c97b80caf4b7d0592b411fcff25cec7c971e17";
 const GOLDEN_VALUE: &str =
-    "010e7faef5200000000000000009000001941f297c00000001941f2a6660010000000272310207";
+    "0165fcb142200000000000000009000001941f297c00000001941f2a66600100000002723102230137";
 const GOLDEN_NEGATIVE: &str =
-    "01d59ecf7a210000000000000009000001941f297c00000001941f2a66600002a4676f6e65";
+    "01b09c9d3f210000000000000009000001941f297c00000001941f2a666000027304676f6e65";
 
 #[tokio::test]
 async fn the_stored_form_is_pinned() {

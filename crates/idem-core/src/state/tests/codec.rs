@@ -48,7 +48,7 @@ proptest! {
     fn a_record_round_trips_and_no_change_to_its_bytes_is_accepted(
         terms in terms(),
         (operation, note) in ("[aé😀]{1,60}", "[aé\0]{0,100}"),
-        encoding in select(&[Encoding::NotKept, Encoding::Raw, Encoding::MessagePack][..]),
+        encoding in select(&[Encoding::NotKept, Encoding::Raw, Encoding::Value][..]),
         (token, succeeded, payload) in any::<(u128, bool, Vec<u8>)>(),
         (place, flip) in (any::<Index>(), 1..=u8::MAX),
     ) {

@@ -7,29 +7,23 @@ use std::fmt::Display;
 
 use serde::{Serialize, Serializer, ser};
 
-use super::canonical::{Canonical, OpenMap, OpenMember, Tag};
+use super::{Canonical, OpenMap, OpenMember, Tag};
 
 /// A value's `Serialize` implementation failed.
 #[derive(Clone, Debug, thiserror::Error)]
-#[error("the value cannot be fingerprinted: {0}")]
-pub struct FingerprintError(String);
+#[error("{0}")]
+pub(crate) struct EncodeError(String);
 
-impl ser::Error for FingerprintError {
+impl ser::Error for EncodeError {
     fn custom<T: Display>(message: T) -> Self {
         Self(message.to_string())
     }
 }
 
-type Result<T = ()> = std::result::Result<T, FingerprintError>;
-
-/// Whether `value` holds a `Some(None)` or a `Some(())`, which most formats write as `None`.
-pub(crate) fn holds_some_of_nothing<T: Serialize + ?Sized>(value: &T) -> bool {
-    let mut form = Canonical::new(&[], 0);
-    value.serialize(&mut form).is_ok() && form.has_some_of_nothing
-}
+type Result<T = ()> = std::result::Result<T, EncodeError>;
 
 /// An open list or map.
-pub(super) struct Compound<'f, 'a> {
+pub(crate) struct Compound<'f, 'a> {
     form: &'f mut Canonical<'a>,
     /// `None` in a list.
     map: Option<OpenMap>,
@@ -87,7 +81,7 @@ macro_rules! integers {
 
 impl<'f, 'a> Serializer for &'f mut Canonical<'a> {
     type Ok = ();
-    type Error = FingerprintError;
+    type Error = EncodeError;
     type SerializeSeq = Compound<'f, 'a>;
     type SerializeTuple = Compound<'f, 'a>;
     type SerializeTupleStruct = Compound<'f, 'a>;
@@ -217,7 +211,7 @@ macro_rules! compound {
     ($trait:ident: $(fn $method:ident($this:ident, $($argument:ident: $type:ty),*) $body:block)*) => {
         impl ser::$trait for Compound<'_, '_> {
             type Ok = ();
-            type Error = FingerprintError;
+            type Error = EncodeError;
 
             $(fn $method<T: Serialize + ?Sized>(&mut $this, $($argument: $type),*) -> Result $body)*
 

@@ -5,15 +5,35 @@
 //!
 //! Bytes are written once, in the order of the input, and cut into runs. Sorting a map relinks
 //! its members' runs and moves nothing, so depth does not multiply the cost.
+//!
+//! Results are stored in the same form, unsorted. JSON, MessagePack and CBOR would replay
+//! `Some(None)` as `None`, and formats without tags cannot read flattened or untagged types.
+
+mod deserializer;
+mod serializer;
+#[cfg(test)]
+mod tests;
 
 use std::{cell::Cell, cmp::Ordering};
 
-use super::FingerprintHash;
+use bytes::Bytes;
+use serde::Serialize;
+
+pub(crate) use self::{deserializer::decode, serializer::EncodeError};
 use crate::identity::write_len;
+
+/// The form of `value` with its maps in their own order, which [`decode`] reads.
+pub(crate) fn encode<T: Serialize + ?Sized>(value: &T) -> Result<Bytes, EncodeError> {
+    let mut form = Canonical { sorts: false, ..Canonical::new(&[], 0) };
+    value.serialize(&mut form)?;
+    let bytes = Bytes::copy_from_slice(&form.bytes);
+    form.recycle();
+    Ok(bytes)
+}
 
 #[derive(Clone, Copy)]
 #[repr(u8)]
-pub(super) enum Tag {
+pub(crate) enum Tag {
     Null = b'n',
     /// Follows `Null` once for each `Some` around it.
     Some = b'?',
@@ -31,7 +51,7 @@ pub(super) enum Tag {
     MapEnd = b'}',
 }
 
-pub(super) struct Canonical<'a> {
+pub(crate) struct Canonical<'a> {
     bytes: Vec<u8>,
     runs: Vec<Run>,
     /// The finished members of the maps that are open, outermost first.
@@ -39,7 +59,7 @@ pub(super) struct Canonical<'a> {
     ignored: &'a [String],
     /// The names that lead to the current member, each after a dot. Kept only for `ignored`.
     path: Vec<u8>,
-    pub(super) has_some_of_nothing: bool,
+    sorts: bool,
 }
 
 thread_local! {
@@ -57,13 +77,13 @@ struct Run {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct OpenMap {
+pub(crate) struct OpenMap {
     head_run: usize,
     first_member: usize,
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct OpenMember {
+pub(crate) struct OpenMember {
     key: Key,
     first_run: usize,
     parent_path: usize,
@@ -103,47 +123,46 @@ impl Key {
 }
 
 impl<'a> Canonical<'a> {
-    pub(super) fn new(ignored: &'a [String], size_hint: usize) -> Self {
+    pub(crate) fn new(ignored: &'a [String], size_hint: usize) -> Self {
         let (mut bytes, mut runs, members) = SPARE.try_with(Cell::take).unwrap_or_default();
         bytes.reserve(size_hint);
         runs.push(Run { start: 0, next: 1 });
-        Self { bytes, runs, members, ignored, path: Vec::new(), has_some_of_nothing: false }
+        Self { bytes, runs, members, ignored, path: Vec::new(), sorts: true }
     }
 
     #[inline]
-    pub(super) fn tag(&mut self, tag: Tag) {
+    pub(crate) fn tag(&mut self, tag: Tag) {
         self.bytes.push(tag as u8);
     }
 
     #[inline]
-    pub(super) fn sized(&mut self, tag: Tag, content: &[u8]) {
+    pub(crate) fn sized(&mut self, tag: Tag, content: &[u8]) {
         self.tag(tag);
         write_len(content.len(), |byte| self.bytes.push(byte));
         self.bytes.extend_from_slice(content);
     }
 
     /// Where the next value starts.
-    pub(super) fn position(&self) -> usize {
+    pub(crate) fn position(&self) -> usize {
         self.bytes.len()
     }
 
     /// Ends a `Some` that began at `position`. It shows only where it would pass for `None`.
-    pub(super) fn end_some(&mut self, position: usize) {
+    pub(crate) fn end_some(&mut self, position: usize) {
         if self.bytes.get(position) == Some(&(Tag::Null as u8)) {
             self.tag(Tag::Some);
-            self.has_some_of_nothing = true;
         }
     }
 
     #[inline]
-    pub(super) fn start_map(&mut self) -> OpenMap {
+    pub(crate) fn start_map(&mut self) -> OpenMap {
         self.tag(Tag::MapStart);
         OpenMap { head_run: self.runs.len() - 1, first_member: self.members.len() }
     }
 
     /// Starts a member whose key is text. Its value comes next.
     #[inline]
-    pub(super) fn start_named(&mut self, name: &[u8]) -> OpenMember {
+    pub(crate) fn start_named(&mut self, name: &[u8]) -> OpenMember {
         let first_run = self.cut();
         self.sized(Tag::Text, name);
         self.end_key(first_run)
@@ -151,7 +170,7 @@ impl<'a> Canonical<'a> {
 
     /// Starts a run, as each member and what follows each map must.
     #[inline]
-    pub(super) fn cut(&mut self) -> usize {
+    pub(crate) fn cut(&mut self) -> usize {
         let run = self.runs.len();
         self.runs.push(Run { start: self.bytes.len(), next: run + 1 });
         run
@@ -159,7 +178,7 @@ impl<'a> Canonical<'a> {
 
     /// Takes what was written since the [cut](Self::cut) at `first_run` as a member's key.
     #[inline]
-    pub(super) fn end_key(&mut self, first_run: usize) -> OpenMember {
+    pub(crate) fn end_key(&mut self, first_run: usize) -> OpenMember {
         let (start, end) = (self.runs[first_run].start, self.bytes.len());
         let parent_path = self.path.len();
         if !self.ignored.is_empty() {
@@ -172,17 +191,21 @@ impl<'a> Canonical<'a> {
     }
 
     #[inline]
-    pub(super) fn end_member(&mut self, OpenMember { key, first_run, parent_path }: OpenMember) {
+    pub(crate) fn end_member(&mut self, OpenMember { key, first_run, parent_path }: OpenMember) {
         let is_ignored = self.ignored.iter().any(|path| *path.as_bytes() == self.path[1..]);
         self.path.truncate(parent_path);
         self.members.push(Member { key, first_run, last_run: self.runs.len() - 1, is_ignored });
     }
 
     /// Ends a map, and returns whether its keys were all different. Equal keys keep their order.
-    pub(super) fn end_map(&mut self, map: OpenMap) -> bool {
+    pub(crate) fn end_map(&mut self, map: OpenMap) -> bool {
         let tail_run = self.cut();
         self.tag(Tag::MapEnd);
 
+        if !self.sorts {
+            self.members.truncate(map.first_member);
+            return true;
+        }
         let members = &mut self.members[map.first_member..];
         for member in members.iter_mut() {
             member.key.read_head(&self.bytes);
@@ -200,13 +223,18 @@ impl<'a> Canonical<'a> {
         is_distinct
     }
 
-    pub(super) fn feed(mut self, hash: &mut impl FingerprintHash) {
+    /// Gives `sink` the form, piece by piece.
+    pub(crate) fn feed(self, mut sink: impl FnMut(&[u8])) {
         let mut index = 0;
         while let Some(run) = self.runs.get(index) {
             let end = self.runs.get(index + 1).map_or(self.bytes.len(), |after| after.start);
-            hash.update(&self.bytes[run.start..end]);
+            sink(&self.bytes[run.start..end]);
             index = run.next;
         }
+        self.recycle();
+    }
+
+    fn recycle(mut self) {
         if self.bytes.capacity() <= MAX_SPARE_BYTES {
             self.bytes.clear();
             self.runs.clear();

@@ -52,7 +52,7 @@ catalog! {
     READ = "read.v1", "ab2b1ec38bfad0ab6fded97c631390e256d101d9", 1, [], false;
     SET_IF_ABSENT = "set_if_absent.v1", "224d472fb32ff947f4bc5e076124f6fda0ee7a80",
         1, [VALUE, NUMBER], false;
-    COMPARE_AND_SET = "compare_and_set.v1", "b9e912e8c1ea0db0d70022e159dde6e09b1e30e9",
+    COMPARE_AND_SET = "compare_and_set.v1", "121527a13dbc339c04efa27060a46fa59b2fa674",
         1, [TOKEN, VALUE, NUMBER], true;
     COMPARE_AND_DELETE = "compare_and_delete.v1", "47f06d413de20c03d184189e51c0ac9651b2769f",
         1, [TOKEN], false;

@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use crate::{conformance::assert_conforms, support::*};
 
 /// The rule in `docs/redis.md`.
-const RULE: &str = "~app:* +info +select +wait +asking +cluster|slots +eval +evalsha +get +set \
+const RULE: &str = "~app:* +info +select +wait +asking +cluster|slots +eval +evalsha +get +mget +set \
                     +del +pttl +pexpire +exists +append +getrange +scan +time";
 
 fn add_user(server: &Server, rule: &str) {

@@ -4,22 +4,25 @@
 -- records work that is already done.
 -- Reply, for each: 1 if it was set, 0 if it is absent, the {value, milliseconds left} that is
 -- there, or an error.
-local call, replies = redis.pcall, {}
-for index = 1, #KEYS do
-  local key, at = KEYS[index], index * 3
-  local token, value = ARGV[at - 2], call('GET', key)
+local call, sub, type, keys, args = redis.pcall, string.sub, type, KEYS, ARGV
+local replies, seen = redis.call('MGET', unpack(keys)), {}
+for index = 1, #keys do
+  local key, at = keys[index], index * 3
+  -- MGET takes a key of another type for absent, and knows nothing of this loop's writes.
+  local token, value = args[at - 2], not seen[key] and replies[index] or call('GET', key)
+  seen[key] = true
   if not value then
     replies[index] = 0
   elseif type(value) == 'table' then
     replies[index] = value
-  elseif value:sub(1, #token) ~= token then
+  elseif sub(value, 1, #token) ~= token then
     replies[index] = {value, call('PTTL', key)}
   else
     local set
-    if ARGV[at] == '0' then
-      set = call('SET', key, ARGV[at - 1])
+    if args[at] == '0' then
+      set = call('SET', key, args[at - 1])
     else
-      set = call('SET', key, ARGV[at - 1], 'PX', ARGV[at])
+      set = call('SET', key, args[at - 1], 'PX', args[at])
     end
     replies[index] = set.err and set or 1
   end

@@ -62,6 +62,18 @@ impl Call {
         })
     }
 
+    /// A write to the call's key that changes nothing.
+    ///
+    /// `WAIT` covers only this connection's writes. A call that wrote nothing may have seen
+    /// another's that no replica has yet: a result, or its own copy from a lost connection.
+    fn touch(&self) -> Option<Cmd> {
+        let key = self.operands().next().filter(|_| self.has_key)?;
+        let mut touch = Cmd::new();
+        // In full, since a server that lacks the script would leave the call in doubt.
+        TOUCH.start(&mut touch, 1, true).write_arg(key);
+        Some(touch)
+    }
+
     fn variadic_program(&self) -> Option<&'static Program> {
         match self.verb {
             Verb::Program(program) if program.is_variadic => Some(program),
@@ -141,15 +153,7 @@ impl Batch {
 
         let mut merged = 0..;
         let places = self.0.iter_mut().map(|call| {
-            // `WAIT` covers only this connection's writes. A call that wrote nothing may have seen
-            // another's that no replica has yet: a result, or its own copy from a lost connection.
-            let key =
-                link.terms.replicas().filter(|_| call.has_key).and_then(|_| call.operands().next());
-            let touch = key.map(|key| {
-                let mut touch = Cmd::new();
-                TOUCH.start(&mut touch, 1, true).write_arg(key);
-                touch
-            });
+            let touch = link.terms.replicas().and_then(|_| call.touch());
             let (is_merged, item) = (is_merged(call), call.variadic_program().map(|_| 0));
             let mut add = |cmd| {
                 if call.sending.asking {

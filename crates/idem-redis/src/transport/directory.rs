@@ -5,6 +5,7 @@ use std::{
     time::Duration,
 };
 
+use idem_core::store::StoreErrorKind;
 use redis::{Cmd, FromRedisValue, aio::MultiplexedConnection};
 use tokio::sync::Mutex;
 
@@ -51,6 +52,7 @@ impl Directory {
             state.current = None;
         }
         let mut untried = candidates.len();
+        let mut refusal = None;
         loop {
             // Both are moved on first, so that a caller who gives up on a silent server skips it.
             let (address, connection) = if let Some((address, connection)) = state.current.take() {
@@ -73,10 +75,16 @@ impl Directory {
                     state.current = Some((address, connection));
                     return Ok(answer);
                 }
-                Err(fault) if untried == 0 => {
-                    return Err(fault.context(format!("cannot ask {address} for the primary")));
+                Err(fault) => {
+                    let fault = fault.context(format!("cannot ask {address} for the primary"));
+                    if untried == 0 {
+                        return Err(refusal.unwrap_or(fault));
+                    }
+                    // A server that refused us says more than one that is down.
+                    if fault.kind == StoreErrorKind::Misconfigured {
+                        refusal = Some(fault);
+                    }
                 }
-                Err(_) => {}
             }
         }
     }

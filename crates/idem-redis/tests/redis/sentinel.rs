@@ -47,7 +47,7 @@ async fn a_silent_primary_is_left_once_the_sentinel_names_another() {
 async fn sentinels_are_asked_in_turn_with_their_own_login() {
     let (_primary, _replica, mut sentinel) = deployment(&["requirepass hunter2"]);
     let (dead, live) = (Port::reserve().unwrap(), sentinel.addr());
-    let url = |rest| format!("redis+sentinel://{},{live}/{rest}", dead.addr());
+    let url = |rest| format!("redis+sentinel://{0},{live},{0}/{rest}", dead.addr());
     for (url, words) in [
         (url("main?sentinel_password=hunter2"), "add `wait=1`"),
         (url("main?durability=aof"), "NOAUTH"),

@@ -43,7 +43,7 @@ pub fn kit_store() -> kit::MemoryStore {
 }
 
 /// The work. Each library gets a response that was just allocated, as a real one would be.
-fn work() -> Vec<u8> {
+pub fn work() -> Vec<u8> {
     executions::record();
     RESPONSE.to_vec()
 }

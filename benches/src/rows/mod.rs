@@ -5,6 +5,7 @@ pub mod footprint;
 pub mod layer;
 pub mod load;
 pub mod memory;
+pub mod ports;
 pub mod redis;
 pub mod server;
 
@@ -13,5 +14,13 @@ use anyhow::Result;
 use crate::report::Report;
 
 /// Every group, in the order of the report.
-pub const GROUPS: &[fn(&mut Report) -> Result<()>] =
-    &[memory::run, layer::run, redis::run, footprint::run, bodies::run, load::run, server::run];
+pub const GROUPS: &[fn(&mut Report) -> Result<()>] = &[
+    memory::run,
+    layer::run,
+    redis::run,
+    footprint::run,
+    bodies::run,
+    ports::run,
+    load::run,
+    server::run,
+];

@@ -95,7 +95,7 @@ impl<'a> Holding<'a> {
     /// Returns `false` if the provider says that the lock was no longer ours.
     async fn release(&mut self) -> bool {
         self.lock.end();
-        let released = release(self.bid.locks, &self.bid.id, self.bid.owner).await;
+        let released = self.bid.locks.release(&self.bid.id, self.bid.owner).await;
         self.bid.is_open = released.is_err();
         released.unwrap_or(true)
     }
@@ -123,7 +123,7 @@ impl Drop for Bid<'_> {
         let release = async move {
             let runtime = ticket.operation().guard().runtime();
             for tries in 0..BACKGROUND_RELEASES {
-                if release(&locks, &id, owner).await.is_ok() {
+                if locks.release(&id, owner).await.is_ok() {
                     return;
                 }
                 runtime.sleep(RETRIES.delay(tries, runtime)).await;
@@ -132,9 +132,4 @@ impl Drop for Bid<'_> {
         };
         self.locks.guard().runtime().spawn(Box::pin(release.in_current_span()));
     }
-}
-
-async fn release(locks: &Locks, id: &RecordId, owner: Owner) -> Result<bool, StoreError> {
-    let deadline = locks.settings().store_timeout();
-    within(locks.guard().runtime(), deadline, locks.provider().release(id, owner)).await
 }

@@ -1,13 +1,22 @@
 //! A guard's locks: their names, their terms, and the wait for one.
 
-use std::{fmt, future::ready, sync::Arc, time::Duration};
+use std::{
+    fmt,
+    future::ready,
+    pin::pin,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
-use super::{Lock, LockProvider, Tenure, holding::Holding};
+use futures_util::future::{Either, select};
+
+use super::{Lock, LockProvider, Owner, Tenure, holding::Holding, lines::Lines};
 use crate::{
     Error, Guard, Operation, RecordId, Settings,
     identity::Digester,
     observe::{Event, LockResult},
     runtime::Backoff,
+    store::{StoreError, within},
 };
 
 /// The locks of one guard's namespace, on one provider. Clone it freely.
@@ -26,6 +35,7 @@ pub struct Locks {
 struct Shared {
     provider: Box<dyn LockProvider>,
     names: Digester,
+    lines: Lines,
 }
 
 impl Guard {
@@ -33,7 +43,11 @@ impl Guard {
     pub fn locks(&self, provider: impl LockProvider) -> Locks {
         let names = self.digester("idem.lock.v1", &[self.namespace().as_str().as_bytes()]);
         Locks {
-            shared: Arc::new(Shared { provider: Box::new(provider), names }),
+            shared: Arc::new(Shared {
+                provider: Box::new(provider),
+                names,
+                lines: Lines::default(),
+            }),
             operation: self.operation("idem.lock"),
             retries: 10,
             backoff: Backoff::new(Duration::from_millis(10), Duration::from_secs(1)),
@@ -44,7 +58,8 @@ impl Guard {
 impl Locks {
     /// The same locks, tried again up to `retries` times while another holder has them.
     ///
-    /// The default is 10 retries with steps from 10 ms to a second: 2 to 4 seconds in all.
+    /// The default is 10 retries with steps from 10 ms to a second: 2 to 4 seconds in all. A
+    /// release through these locks or their clones lets one waiter try at once, besides.
     #[must_use]
     pub fn with_retries(self, retries: u32, backoff: Backoff) -> Self {
         Self { retries, backoff, ..self }
@@ -103,31 +118,67 @@ impl Locks {
             Box::pin(guard.bind_secret()).await?;
         }
         let started = runtime.now();
-        let waited = || runtime.now().saturating_duration_since(started);
-        let report = |result| guard.notify(|| Event::LockTried { result, waited: waited() });
-
-        let (mut is_needless, mut seat, mut retries) = (Some(is_needless), None, 0);
-        loop {
-            let taken = Holding::take(self, id).await;
-            if let Some(holding) = taken.inspect_err(|_| report(LockResult::Failed))? {
-                report(LockResult::Acquired);
-                return Ok(holding);
-            }
-            let busy = || Error::LockUnavailable { id, attempts: retries + 1, waited: waited() };
-            if let Some(is_needless) = is_needless.take() {
-                if Box::pin(is_needless).await {
-                    return Err(busy());
-                }
-                seat = guard.0.waiters.seat(self.settings().max_waiters());
-            }
-            if seat.is_none() || retries == self.retries.min(u32::MAX - 1) {
-                report(LockResult::Failed);
-                return Err(busy());
-            }
-            report(LockResult::Retried);
-            runtime.sleep(self.backoff.delay(retries, runtime)).await;
-            retries += 1;
+        match self.try_once(id, started).await? {
+            Some(holding) => Ok(holding),
+            None => Box::pin(self.wait(id, started, is_needless)).await,
         }
+    }
+
+    /// Tries again after each pause and, uncounted, whenever this process has released the lock.
+    async fn wait(
+        &self,
+        id: RecordId,
+        started: Instant,
+        is_needless: impl Future<Output = bool>,
+    ) -> Result<Holding<'_>, Error> {
+        let runtime = self.guard().runtime();
+        let busy = |retries: u32| Error::LockUnavailable {
+            id,
+            attempts: retries.saturating_add(1),
+            waited: runtime.now() - started,
+        };
+        let place = self.shared.lines.join(id);
+        if is_needless.await {
+            return Err(busy(0));
+        }
+        let seat = self.guard().0.waiters.seat(self.settings().max_waiters());
+        let retries = if seat.is_some() { self.retries } else { 0 };
+        for retry in 0..retries {
+            self.report(LockResult::Retried, started);
+            let mut pause = runtime.sleep(self.backoff.delay(retry, runtime));
+            let mut is_over = false;
+            while !is_over {
+                is_over = matches!(select(&mut pause, pin!(place.turn())).await, Either::Left(_));
+                if let Some(holding) = self.try_once(id, started).await? {
+                    return Ok(holding);
+                }
+            }
+        }
+        self.report(LockResult::Failed, started);
+        Err(busy(retries))
+    }
+
+    async fn try_once(&self, id: RecordId, started: Instant) -> Result<Option<Holding<'_>>, Error> {
+        let taken = Holding::take(self, id).await;
+        match taken {
+            Ok(Some(_)) => self.report(LockResult::Acquired, started),
+            Ok(None) => {}
+            Err(_) => self.report(LockResult::Failed, started),
+        }
+        Ok(taken?)
+    }
+
+    fn report(&self, result: LockResult, started: Instant) {
+        let guard = self.guard();
+        guard.notify(|| Event::LockTried { result, waited: guard.runtime().now() - started });
+    }
+
+    /// Frees the lock if `owner` has it, and returns whether it did.
+    pub(super) async fn release(&self, id: &RecordId, owner: Owner) -> Result<bool, StoreError> {
+        let (runtime, deadline) = (self.guard().runtime(), self.settings().store_timeout());
+        let released = within(runtime, deadline, self.provider().release(id, owner)).await?;
+        self.shared.lines.wake_next(id);
+        Ok(released)
     }
 
     pub(super) fn provider(&self) -> &dyn LockProvider {

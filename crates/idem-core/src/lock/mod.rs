@@ -47,6 +47,7 @@
 
 mod handle;
 mod holding;
+mod lines;
 mod locks;
 mod provider;
 

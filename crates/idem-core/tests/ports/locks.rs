@@ -2,6 +2,7 @@
 
 use std::{future::pending, time::Duration};
 
+use futures_util::future::try_join_all;
 use idem_core::{
     Error, ErrorCode, Guard, Operation, Settings,
     lock::{LockProvider, Locks, Owner},
@@ -140,6 +141,17 @@ async fn a_busy_lock_is_tried_a_set_number_of_times_with_growing_pauses() {
     assert!(waits.iter().any(|wait| *wait != waits[0]), "the pauses should vary");
     let counts = rig.metrics.snapshot().total;
     assert_eq!((counts.lock_retries, counts.lock_failures, rig.provider.ids().len()), (20, 5, 25));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_release_hands_the_lock_to_one_waiter_without_a_pause() {
+    let (rig, started) = (Rig::new(), Instant::now());
+    let locks = rig.locks.clone().with_retries(1, Backoff::new(secs(3600), secs(3600)));
+
+    try_join_all((0..20).map(|_| locks.hold("account", |_| sleep(secs(1))))).await.unwrap();
+
+    assert_eq!(started.elapsed(), secs(20));
+    assert_eq!(rig.provider.ids().len(), 20 + 19 + 20, "first tries, second tries and releases");
 }
 
 #[tokio::test(start_paused = true)]

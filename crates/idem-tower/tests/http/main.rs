@@ -3,6 +3,7 @@
 mod capacity;
 mod detach;
 mod fingerprint;
+mod generic;
 mod golden;
 mod key;
 mod layer_order;

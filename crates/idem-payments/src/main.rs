@@ -12,11 +12,13 @@ use std::time::Duration;
 use anyhow::Context;
 use axum::{Router, middleware, routing::post};
 use clap::Parser;
+use futures_util::FutureExt;
 use idem_core::Guard;
 use idem_tower::{DEFAULT_OPERATION, IdempotencyLayer, scope};
 use tokio::{
     net::TcpListener,
     signal::unix::{SignalKind, signal},
+    time::sleep,
 };
 
 use crate::{
@@ -49,11 +51,16 @@ async fn serve(args: &Args, telemetry: &Telemetry) -> anyhow::Result<()> {
         .route_layer(middleware::from_fn(telemetry::trace))
         .with_state(ledger);
 
-    let stop = stop_signal()?;
+    let stop = stop_signal()?.shared();
     let listener = TcpListener::bind(args.listen).await;
     let listener = listener.with_context(|| format!("cannot listen on {}", args.listen))?;
     args.print_welcome(listener.local_addr()?);
-    axum::serve(listener, app).with_graceful_shutdown(stop).await?;
+    let server = axum::serve(listener, app).with_graceful_shutdown(stop.clone());
+    tokio::select! {
+        served = server => served?,
+        // A client that never finishes its request would keep the server waiting.
+        () = stop.then(|()| sleep(Duration::from_secs(5))) => {}
+    }
 
     // The server has not waited for handlers whose clients left.
     Ok(guard.drain(Duration::from_secs(30)).await?)

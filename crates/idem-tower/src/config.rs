@@ -7,7 +7,8 @@ use http::{HeaderName, Method, Response, request, response};
 use idem_core::{Fingerprint, Operation, runtime::BoxFuture};
 
 use crate::{
-    IDEMPOTENCY_KEY, Mark, Problem, StoredResponse, scope::ScopeResolver, transaction::Source,
+    IDEMPOTENCY_KEY, Mark, Problem, StoredResponse, request::Budget, scope::ScopeResolver,
+    transaction::Source,
 };
 
 type OfRequest<T> = Arc<dyn Fn(&request::Parts, &Bytes) -> T + Send + Sync>;
@@ -26,6 +27,8 @@ pub(crate) struct Config {
     pub(crate) header: HeaderName,
     pub(crate) requires_key: bool,
     pub(crate) max_request_bytes: usize,
+    pub(crate) max_buffered_bytes: usize,
+    pub(crate) budget: Budget,
     pub(crate) body_timeout: Duration,
     pub(crate) ignored_fields: Vec<String>,
     /// Sorted, so that the order in which they were given does not count.
@@ -49,6 +52,8 @@ impl Config {
             header: IDEMPOTENCY_KEY,
             requires_key: false,
             max_request_bytes: 2 << 20,
+            max_buffered_bytes: 256 << 20,
+            budget: Budget::default(),
             body_timeout: Duration::from_secs(30),
             ignored_fields: Vec::new(),
             fingerprinted_headers: Vec::new(),

@@ -1,17 +1,12 @@
 //! One guarded request, from its head to its response.
 
-use std::{
-    future::ready,
-    panic::AssertUnwindSafe,
-    pin::{Pin, pin},
-    sync::Arc,
-};
+use std::{future::ready, panic::AssertUnwindSafe, pin::pin, sync::Arc};
 
 use bytes::Bytes;
 use futures_util::{FutureExt, future::Either};
 use http::{Request, Response, header::RETRY_AFTER, request::Parts};
 use idem_core::{
-    Attempt, BoxError, Call, Claim, Claimed, Ending, ErrorCode, Replay, observe::Event,
+    Attempt, BoxError, Call, Claim, Claimed, Ending, Error, ErrorCode, Replay, observe::Event,
 };
 use tower::Service;
 
@@ -19,7 +14,7 @@ use crate::{Body, Problem, StoredResponse, config::Config, request, response, tr
 
 pub(crate) async fn serve<S, ReqBody, ResBody>(
     config: Arc<Config>,
-    mut inner: S,
+    inner: S,
     request: Request<ReqBody>,
 ) -> Result<Response<Body<ResBody>>, S::Error>
 where
@@ -29,70 +24,63 @@ where
     ResBody: http_body::Body<Data = Bytes, Error: Into<BoxError>> + Send + 'static,
 {
     let (mut parts, body) = request.into_parts();
-    let (call, body) = match prepare(&config, &mut parts, pin!(body)).await {
-        Ok(prepared) => prepared,
-        Err(refusal) => return Ok(refusal.map(Body::from)),
+    // The outer layer would record the response by its own retention and with nothing redacted.
+    if parts.extensions.get::<Attempt>().is_some() {
+        return Ok(turn_away(&config, &nested()));
+    }
+    let scope = match config.scope.resolve(&mut parts).await {
+        Ok(Some(scope)) => scope,
+        Ok(None) => return Ok(turn_away(&config, &Error::ScopeMissing.into())),
+        Err(rejection) => return Ok(rejection.map(Body::from)),
     };
-    // An outer copy of this layer holds the claim, and this one would only conflict with it.
-    let outer = parts.extensions.get::<Attempt>().map(Attempt::record_id);
-    if outer.is_some() && outer == call.record_id() {
-        let response = Box::pin(inner.call(Request::from_parts(parts, body))).await?;
-        return Ok(response.map(Body::passthrough));
-    }
+    let key = match request::key(&parts.headers, &config.header) {
+        Ok(key) => key,
+        Err(problem) => return Ok(turn_away(&config, &problem)),
+    };
+    let (data, trailers) = match request::read(&config, pin!(body)).await {
+        Ok(whole) => whole,
+        Err(problem) => return Ok(turn_away(&config, &problem)),
+    };
 
-    if let Some(store) = &config.transactional {
-        let claimed = store.claim(authorized(&config, &parts, call)).await;
-        return match claimed {
-            Ok(Claimed::Won(open)) => {
-                let request = Request::from_parts(parts, body);
-                let handle = transaction::handle(config.clone(), open, inner, request);
-                config.operation.guard().detach(handle).await
-            }
-            Ok(Claimed::Replay(replay)) => Ok(replayed(&config, replay)),
-            Err(error) => Ok(refuse(&config, &error.into()).map(Body::from)),
+    let fingerprint = request::fingerprint(&config, &parts, &data);
+    let mut call = config.operation.call_fingerprinted(scope, key, fingerprint);
+    if let Some(note) = &config.note {
+        call = call.note(note(&parts, &data));
+    }
+    let call = authorized(&config, &parts, call);
+
+    let guard = config.operation.guard();
+    let handler = if let Some(store) = &config.transactional {
+        let open = match store.claim(call).await {
+            Ok(Claimed::Won(open)) => open,
+            Ok(Claimed::Replay(replay)) => return Ok(replayed(&config, replay)),
+            Err(error) => return Ok(refuse(&config, &error.into())),
         };
-    }
-
-    let claimed = authorized(&config, &parts, call).claim().await;
-    match claimed {
-        Ok(Claimed::Won(claim)) => {
-            parts.extensions.insert(claim.attempt().clone());
-            let handle = handle(config.clone(), claim, inner, Request::from_parts(parts, body));
-            config.operation.guard().detach(handle).await
-        }
-        Ok(Claimed::Replay(replay)) => Ok(replayed(&config, replay)),
-        Err(error) => Ok(refuse(&config, &error.into()).map(Body::from)),
-    }
+        let request = Request::from_parts(parts, Body::buffered(data, trailers));
+        guard.detach(transaction::handle(config.clone(), open, inner, request))
+    } else {
+        let claim = match call.claim().await {
+            Ok(Claimed::Won(claim)) => claim,
+            Ok(Claimed::Replay(replay)) => return Ok(replayed(&config, replay)),
+            Err(error) => return Ok(refuse(&config, &error.into())),
+        };
+        parts.extensions.insert(claim.attempt().clone());
+        let request = Request::from_parts(parts, Body::buffered(data, trailers));
+        guard.detach(handle(config.clone(), claim, inner, request))
+    };
+    handler.await
 }
 
-/// Works out who asks for what, and reads the body for the handler.
-async fn prepare<'a, B>(
-    config: &'a Config,
-    parts: &mut Parts,
-    body: Pin<&mut B>,
-) -> Result<(Call<'a>, Body<B>), Response<Bytes>>
-where
-    B: http_body::Body<Data = Bytes, Error: Into<BoxError>>,
-{
-    let operation = &config.operation;
-    let turn_away = |problem: &Problem| {
-        let outcome = problem.code.into();
-        operation.guard().notify(|| Event::Called { operation: operation.name(), outcome });
-        refuse(config, problem)
-    };
+fn nested() -> Problem {
+    tracing::error!("a route has two idempotency layers, one inside the other: give it only one");
+    Problem::new(ErrorCode::GuardedTwice, ErrorCode::GuardedTwice.meaning())
+}
 
-    let scope = config.scope.resolve(parts).await?;
-    let key =
-        request::key(&parts.headers, &config.header).map_err(|problem| turn_away(&problem))?;
-    let mut buffer = request::read(config, body).await.map_err(|problem| turn_away(&problem))?;
-    let data = buffer.take_data();
-
-    let mut call =
-        operation.call_fingerprinted(scope, key, request::fingerprint(config, parts, &data));
-    if let Some(note) = &config.note {
-        call = call.note(note(parts, &data));
-    }
-    Ok((call, Body::buffered(data, buffer.trailers)))
+/// Refuses a request before it becomes a call, so that the guard has not counted it.
+fn turn_away<B>(config: &Config, problem: &Problem) -> Response<Body<B>> {
+    let (operation, outcome) = (&config.operation, problem.code.into());
+    operation.guard().notify(|| Event::Called { operation: operation.name(), outcome });
+    refuse(config, problem)
 }
 
 fn authorized<'a>(config: &'a Config, parts: &'a Parts, call: Call<'a>) -> Call<'a> {
@@ -131,7 +119,7 @@ where
 pub(crate) async fn give_up<B>(config: &Config, claim: Claim) -> Response<Body<B>> {
     let id = claim.attempt().record_id();
     claim.finish(Ending::Unknown).await;
-    refuse(config, &Problem::about(ErrorCode::OutcomeUnknown, id)).map(Body::from)
+    refuse(config, &Problem::about(ErrorCode::OutcomeUnknown, id))
 }
 
 fn replayed<B>(config: &Config, replay: Replay) -> Response<Body<B>> {
@@ -139,17 +127,17 @@ fn replayed<B>(config: &Config, replay: Replay) -> Response<Body<B>> {
         Ok(stored) => stored.into_replay(),
         Err(error) => {
             tracing::warn!(id = %replay.id, %error, "refused a request");
-            refuse(config, &Problem::about(ErrorCode::RecordUnreadable, replay.id)).map(Body::from)
+            refuse(config, &Problem::about(ErrorCode::RecordUnreadable, replay.id))
         }
     }
 }
 
-pub(crate) fn refuse(config: &Config, problem: &Problem) -> Response<Bytes> {
+pub(crate) fn refuse<B>(config: &Config, problem: &Problem) -> Response<Body<B>> {
     let mut plain = problem.to_response();
-    let Some(restyle) = &config.restyle else { return plain };
+    let Some(restyle) = &config.restyle else { return plain.map(Body::from) };
     let mut response = restyle(problem);
     if let Some(delay) = plain.headers_mut().remove(RETRY_AFTER) {
         response.headers_mut().entry(RETRY_AFTER).or_insert(delay);
     }
-    response
+    response.map(Body::from)
 }

@@ -13,6 +13,8 @@ use crate::{
 };
 
 /// Makes a service's retried requests take effect once. Clone it to give a route its own options.
+///
+/// Each route takes one layer. A request that meets a second is refused with 500.
 #[derive(Clone)]
 #[must_use]
 pub struct IdempotencyLayer(Arc<Config>);
@@ -92,6 +94,12 @@ impl IdempotencyLayer {
     /// The largest body of a guarded request, which is held in memory. The default is 2 MiB.
     pub fn max_request_bytes(self, limit: usize) -> Self {
         self.set(|config| config.max_request_bytes = limit)
+    }
+
+    /// The most that the bodies of guarded requests may add up to, in this layer and its clones.
+    /// Past it, requests over 16 KiB get 503. The default is 256 MiB.
+    pub fn max_buffered_bytes(self, limit: usize) -> Self {
+        self.set(|config| config.max_buffered_bytes = limit)
     }
 
     /// How long the body of a guarded request may take to arrive. The default is 30 seconds.

@@ -113,16 +113,17 @@ pub fn shared_by_all_callers() -> ScopeResolver {
 }
 
 impl ScopeResolver {
-    /// A missing scope is empty, which the guard refuses.
+    /// The scope, `None` if it is missing or empty, or the response that rejects the caller.
     pub(crate) async fn resolve(
         &self,
         parts: &mut Parts,
-    ) -> Result<Scope<'static>, Response<Bytes>> {
-        match &self.0 {
-            Kind::Shared => Ok(Scope::shared_by_all_callers()),
-            Kind::Now(scope_of) => Ok(scope_of(parts).unwrap_or_default().into()),
-            Kind::Later(scope_of) => scope_of(parts).await.map(Scope::from),
-        }
+    ) -> Result<Option<Scope<'static>>, Box<Response<Bytes>>> {
+        let name = match &self.0 {
+            Kind::Shared => return Ok(Some(Scope::shared_by_all_callers())),
+            Kind::Now(scope_of) => scope_of(parts),
+            Kind::Later(scope_of) => Some(scope_of(parts).await?),
+        };
+        Ok(name.filter(|name| !name.is_empty()).map(Scope::from))
     }
 }
 

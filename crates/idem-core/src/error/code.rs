@@ -62,6 +62,7 @@ codes! {
     RecordUnreadable "RECORD_UNREADABLE" FINAL "The record of this key cannot be read. Nothing ran."
     RecordChanged "RECORD_CHANGED" RETRY "The record changed after it was read."
     SecretMismatch "SECRET_MISMATCH" FINAL "The records were written with another secret. Nothing ran."
+    GuardedTwice "GUARDED_TWICE" FINAL "The service guards this request twice, which is a fault in its set-up."
     LockAcquisitionFailed "LOCK_ACQUISITION_FAILED" RETRY "The lock was not free in time. Nothing ran."
     VersionConflict "VERSION_CONFLICT" FINAL "The key has a version from a different request."
 }

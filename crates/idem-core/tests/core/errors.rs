@@ -30,6 +30,7 @@ fn codes_keep_their_names_and_their_advice() {
     expect(&retry, "RECORD_CHANGED LOCK_ACQUISITION_FAILED");
     expect(&give_up, "KEY_MISSING KEY_INVALID KEY_EXPIRED SCOPE_MISSING REQUEST_INVALID");
     expect(&give_up, "BODY_TOO_LARGE RESPONSE_MISMATCH OUTCOME_UNKNOWN RESPONSE_NOT_KEPT");
+    expect(&give_up, "GUARDED_TWICE");
     expect(&give_up, "REPLAY_DENIED RECORD_UNREADABLE SECRET_MISMATCH VERSION_CONFLICT");
 }
 

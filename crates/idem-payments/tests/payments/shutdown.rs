@@ -34,3 +34,12 @@ fn sigterm_waits_for_a_handler_whose_client_left() {
     assert!(service.process.terminate().unwrap().success());
     assert!(sent.elapsed() >= Duration::from_secs(3), "the slow card was cut short");
 }
+
+#[test]
+fn a_half_sent_request_does_not_keep_the_service_from_stopping() {
+    let mut service = Payments::start("memory", &[]);
+    let mut socket = std::net::TcpStream::connect(service.client.addr).unwrap();
+    std::io::Write::write_all(&mut socket, b"POST /payments HTTP/1.1\r\nauth").unwrap();
+    service.client.pay("k", "ok");
+    assert!(service.process.terminate().unwrap().success());
+}

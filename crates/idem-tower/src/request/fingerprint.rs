@@ -13,6 +13,9 @@ use super::{
 };
 use crate::config::Config;
 
+/// Sorting takes about 100 bytes for each field, so a larger form is hashed as it is.
+const MAX_FORM_FIELDS: usize = 100_000;
+
 pub(crate) fn fingerprint(config: &Config, parts: &Parts, body: &Bytes) -> Fingerprint {
     let uri = whole_uri(parts);
     let mut builder = FingerprintBuilder::new();
@@ -34,12 +37,14 @@ pub(crate) fn fingerprint(config: &Config, parts: &Parts, body: &Bytes) -> Finge
     builder.fields(form(uri.query().unwrap_or_default().as_bytes()));
     match media_type.syntax() {
         Syntax::Json => builder.json(body),
-        Syntax::Form => builder.fields(form(body)),
+        Syntax::Form if form_fields(body).nth(MAX_FORM_FIELDS).is_none() => {
+            builder.fields(form(body))
+        }
         Syntax::Multipart { boundary } => match multipart::parts(body, boundary) {
             Some(parts) => builder.fields(parts),
             None => builder.bytes(boundary.as_bytes()).bytes(body),
         },
-        Syntax::Opaque => builder.bytes(body),
+        Syntax::Form | Syntax::Opaque => builder.bytes(body),
     };
     builder.finish()
 }
@@ -76,10 +81,14 @@ fn path(uri: &Uri) -> Cow<'_, [u8]> {
 
 /// A form's fields as bytes. Form parsers decode to text, which would make `%FE` equal `%FF`.
 fn form(text: &[u8]) -> impl Iterator<Item = (Cow<'_, [u8]>, Cow<'_, [u8]>)> {
-    text.split(|byte| *byte == b'&').filter(|field| !field.is_empty()).map(|field| {
+    form_fields(text).map(|field| {
         let mut halves = field.splitn(2, |byte| *byte == b'=').map(form_decode);
         (halves.next().unwrap_or_default(), halves.next().unwrap_or_default())
     })
+}
+
+fn form_fields(text: &[u8]) -> impl Iterator<Item = &[u8]> {
+    text.split(|byte| *byte == b'&').filter(|field| !field.is_empty())
 }
 
 fn form_decode(text: &[u8]) -> Cow<'_, [u8]> {

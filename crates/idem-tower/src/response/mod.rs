@@ -1,21 +1,24 @@
 //! Records a handler's response before its last byte leaves.
 
 mod headers;
+mod length;
 mod mark;
+mod pipe;
 mod stored;
 mod stream;
 
-use std::{future::poll_fn, sync::Arc, task::Poll};
+use std::{future::poll_fn, panic::AssertUnwindSafe, sync::Arc, task::Poll};
 
 use bytes::Bytes;
+use futures_util::FutureExt;
 use http::{HeaderMap, HeaderValue, Response, StatusCode, header::LOCATION, response::Parts};
 use idem_core::{BoxError, Claim, Ending, Payload, Recording};
 
+pub(crate) use self::{length::DeclaredLength, pipe::Outlet, stored::end};
 pub use self::{
     mark::Mark,
     stored::{NotAResponse, StoredResponse},
 };
-pub(crate) use self::{stored::end, stream::Outlet};
 use crate::{
     Body, IDEMPOTENT_RECORDED,
     buffer::{Buffer, Filled},
@@ -37,19 +40,20 @@ where
     } else {
         let limit = config.operation.settings().max_result_bytes();
         let (mut body, mut buffer) = (Box::pin(body), Buffer::default());
+        let length = DeclaredLength::of(&head);
         // Where the head is all that a client waits for, it holds the last byte.
-        let head_is_last = stream::declared_length(&head) == Some(0);
+        let head_is_last = length.is_reached_at(0);
         let fill = poll_fn(|cx| match buffer.poll_fill(body.as_mut(), limit, cx) {
             Poll::Pending if !head_is_last => Poll::Ready(Ok(None)),
             poll => poll.map_ok(Some),
         });
-        match claim.keep_alive(fill).await {
-            Ok(Some(Filled::Whole)) => {}
-            Ok(_) => {
+        match claim.keep_alive(AssertUnwindSafe(fill).catch_unwind()).await {
+            Ok(Ok(Some(Filled::Whole))) if length.check(buffer.len()).is_ok() => {}
+            Ok(Ok(None | Some(Filled::OverLimit))) => {
                 let outlet = stream::spawn(config, claim, &head, buffer, body);
                 return Response::from_parts(head, Body::streamed(outlet));
             }
-            Err(_) => return Box::pin(give_up(config, claim)).await,
+            _ => return Box::pin(give_up(config, claim)).await,
         }
         let data = buffer.take_data();
         let kept = (data.len() <= limit).then_some((&data, buffer.trailers.as_deref()));

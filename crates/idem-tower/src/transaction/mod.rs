@@ -17,7 +17,7 @@ use crate::{
     buffer::{Buffer, Filled},
     config::Config,
     exchange::refuse,
-    response,
+    response::{self, DeclaredLength},
 };
 
 /// Runs the handler in its transaction, and answers once that has ended.
@@ -76,7 +76,10 @@ where
         other => other,
     };
     let body = match filled {
-        Filled::Whole => Body::buffered(data, buffer.trailers),
+        Filled::Whole => {
+            DeclaredLength::of(&head).check(data.len())?;
+            Body::buffered(data, buffer.trailers)
+        }
         Filled::OverLimit => Body::resumed(data, body),
     };
     Ok((ending, Response::from_parts(head, body)))
@@ -85,5 +88,5 @@ where
 /// The handler's response is not true unless it commits, so the client gets this in its place.
 fn withhold<B>(config: &Config, error: Error) -> Response<Body<B>> {
     tracing::warn!(error = &error as &dyn std::error::Error, "a response was withheld");
-    refuse(config, &error.into()).map(Body::from)
+    refuse(config, &error.into())
 }

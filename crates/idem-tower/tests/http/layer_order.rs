@@ -22,7 +22,7 @@ use tower_http::{
     trace::TraceLayer,
 };
 
-use crate::rig::{Rig, Wire, post};
+use crate::rig::{Rig, Wire, channel, post};
 
 fn app(rig: &Rig) -> Router {
     Router::new().route("/", rig.route())
@@ -170,12 +170,14 @@ async fn only_a_layer_on_the_method_keeps_both_404_and_405_from_binding_a_key() 
 }
 
 #[tokio::test]
-async fn a_layer_applied_twice_does_not_conflict_with_itself() {
+async fn a_second_layer_on_a_route_is_refused_since_the_first_would_override_it() {
     let rig = Rig::new();
-    let client = Wire::Direct.serve(app(&rig).route_layer(rig.layer()).route_layer(rig.layer()));
-    let first = client.send(post("k")).await;
-    first.assert_fresh(201);
-    client.send(post("k")).await.assert_replays(&first);
+    for inner in [rig.layer().retention(Duration::from_hours(72)), rig.layer().operation("pay")] {
+        let client = Wire::Direct.serve(app(&rig).route_layer(inner).route_layer(rig.layer()));
+        let reply = client.send(post(&idem_core::keys::random())).await;
+        reply.assert_refused(500, "GUARDED_TWICE");
+    }
+    assert_eq!(rig.runs(), 0);
 }
 
 #[tokio::test]
@@ -199,4 +201,14 @@ async fn a_handler_that_outlives_its_caller_loses_outer_task_locals() {
     rig.release();
     rig.drain().await;
     assert_eq!(client.send(post("leaves")).await.body, "None");
+}
+
+#[tokio::test]
+async fn an_outer_body_limit_gives_413_for_chunks_too() {
+    let rig = Rig::new();
+    let app = Router::new().route("/", rig.route().route_layer(rig.layer()));
+    let client = Wire::AxumHttp1.serve(app.layer(RequestBodyLimitLayer::new(3)));
+    let (mut writer, body) = channel();
+    writer.send_data("large".into()).await.unwrap();
+    client.send(post("k").body(body)).await.assert_refused(413, "BODY_TOO_LARGE");
 }

@@ -1,11 +1,16 @@
 //! Request bodies that are too large, too slow or cut short.
 
-use std::time::Duration;
+use std::{
+    pin::Pin,
+    task::{Context, Poll},
+    time::Duration,
+};
 
 use axum::body::Body;
 use bytes::Bytes;
-use futures_util::stream;
+use futures_util::{future::poll_immediate, stream};
 use h2::Reason;
+use http_body::{Frame, SizeHint};
 use idem_core::BoxError;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
@@ -163,5 +168,65 @@ async fn an_http2_request_that_is_reset_claims_no_key() {
         }
         assert_eq!(rig.store.total_calls(), 0);
         client.send(post("k").body("whole")).await.assert_fresh(201);
+    }
+}
+
+/// Promises five bytes, and ends with no error.
+struct Cut;
+
+impl http_body::Body for Cut {
+    type Data = Bytes;
+    type Error = BoxError;
+
+    fn poll_frame(
+        self: Pin<&mut Self>,
+        _: &mut Context<'_>,
+    ) -> Poll<Option<Result<Frame<Bytes>, BoxError>>> {
+        None.into()
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        SizeHint::with_exact(5)
+    }
+}
+
+#[tokio::test]
+async fn a_request_shorter_than_it_declared_claims_no_key() {
+    let rig = Rig::new();
+    let client = rig.serve_receipts(Wire::Direct, rig.layer());
+    client.send(post("k").body(Body::new(Cut))).await.assert_refused(400, "BODY_INCOMPLETE");
+    client.send(post("k")).await.assert_fresh(201);
+}
+
+#[tokio::test]
+async fn large_bodies_share_a_budget_that_small_ones_do_not_need() {
+    let rig = Rig::new();
+    let layer = rig.layer().max_request_bytes(100_000).max_buffered_bytes(150_000);
+    let client = rig.serve_receipts(Wire::Direct, layer);
+    let (mut writer, body) = channel();
+    writer.send_data(vec![b'x'; 90_000].into()).await.unwrap();
+    let mut stalled = Box::pin(client.send(post("stalled").body(body)));
+    assert!(poll_immediate(&mut stalled).await.is_none());
+
+    client.send(post("large").body(chunked(90_000))).await.assert_refused(503, "OVERLOADED");
+    client.send(post("small").body(chunked(16 << 10))).await.assert_fresh(201);
+
+    drop(writer);
+    stalled.await.assert_fresh(201);
+    client.send(post("large").body(chunked(90_000))).await.assert_fresh(201);
+}
+
+#[tokio::test]
+async fn a_form_of_too_many_fields_is_compared_as_bytes() {
+    let rig = Rig::new();
+    let client = rig.serve_receipts(Wire::Direct, rig.layer());
+    for (fields, status) in [(100_000, 201), (100_001, 422)] {
+        let form = |body: String| {
+            let media_type = "application/x-www-form-urlencoded";
+            post(&fields.to_string()).header("content-type", media_type).body(Body::from(body))
+        };
+        let rest = "a&".repeat(fields - 1);
+        client.send(form(format!("b&{rest}"))).await.assert_fresh(201);
+        assert_eq!(client.send(form(format!("{rest}b"))).await.status, status);
     }
 }

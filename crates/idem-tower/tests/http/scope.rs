@@ -12,7 +12,7 @@ use axum::{
 use http::{Response, StatusCode, request::Parts};
 use idem_tower::{IdempotencyLayer, scope};
 
-use crate::rig::{Draft, Rig, Wire, post};
+use crate::rig::{Draft, Rig, Wire, channel, post, soon};
 
 fn account(parts: &Parts) -> Option<String> {
     Some(parts.headers.get("x-account")?.to_str().ok()?.to_owned())
@@ -134,4 +134,14 @@ async fn a_denied_caller_does_not_learn_the_location_of_a_response_that_was_not_
     client.send(post("k")).await;
     let problem = client.send(post("k")).await.assert_refused(403, "REPLAY_DENIED");
     assert!(!problem.to_string().contains("secret"));
+}
+
+#[tokio::test]
+async fn a_missing_scope_is_refused_before_the_body_is_read() {
+    let rig = Rig::new();
+    let layer = IdempotencyLayer::new(&rig.guard, scope::from_fn(|_| None));
+    let app = Router::new().route("/", rig.route().route_layer(layer));
+    let (_writer, body) = channel();
+    let reply = soon(Wire::Direct.serve(app).send(post("k").body(body))).await;
+    reply.assert_refused(403, "SCOPE_MISSING");
 }

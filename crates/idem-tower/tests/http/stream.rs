@@ -198,3 +198,47 @@ async fn an_endless_stream_is_dropped_once_its_caller_and_its_lease_are_gone() {
     assert!(writer.send_data("for nobody".into()).await.is_err());
     client.send(post("k")).await.assert_refused(500, "OUTCOME_UNKNOWN");
 }
+
+#[tokio::test]
+async fn a_response_shorter_than_it_declared_is_not_replayed_as_whole() {
+    let rig = Rig::new();
+    let head = Response::builder().header("content-length", 100).body(()).unwrap();
+    let (client, mut writer) = rig.serve_stream(Wire::HyperHttp1, head);
+    let first = client.open(post("k")).await.unwrap();
+    writer.send_data("half".into()).await.unwrap();
+    drop(writer);
+    assert!(Reply::read(first).await.is_err());
+    client.send(post("k")).await.assert_refused(500, "OUTCOME_UNKNOWN");
+}
+
+#[tokio::test]
+async fn a_caller_that_does_not_read_small_chunks_does_not_hold_up_the_record() {
+    let rig = Rig::new();
+    let (client, mut writer) = rig.serve_stream(Wire::Direct, Response::new(()));
+    let _first = client.open(post("k")).await.unwrap();
+    // 400 KB in all, which is well within the limit.
+    tokio::spawn(async move {
+        for _ in 0..20_000 {
+            _ = writer.send_data(Bytes::from_static(&[b'x'; 20])).await;
+        }
+    });
+    rig.guard.drain(Duration::from_secs(5)).await.unwrap();
+}
+
+#[tokio::test]
+async fn a_body_that_panics_at_once_is_answered_like_a_handler_that_does() {
+    let rig = Rig::new();
+    let client = rig.serve(Wire::AxumHttp1, rig.layer(), |_| async {
+        Body::from_stream(stream::repeat_with(|| -> Result<Bytes, BoxError> { panic!() }))
+    });
+    client.send(post("k")).await.assert_refused(500, "OUTCOME_UNKNOWN");
+}
+
+#[tokio::test]
+async fn a_ready_response_shorter_than_it_declared_is_unknown() {
+    let rig = Rig::new();
+    let client =
+        rig.serve(Wire::Direct, rig.layer(), |_| async { ([("content-length", "9")], "half") });
+    client.send(post("k")).await.assert_refused(500, "OUTCOME_UNKNOWN");
+    client.send(post("k")).await.assert_refused(500, "OUTCOME_UNKNOWN");
+}

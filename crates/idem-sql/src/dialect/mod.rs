@@ -3,6 +3,8 @@
 mod driver;
 #[cfg(feature = "mysql")]
 mod mysql;
+#[cfg(all(test, feature = "mysql", feature = "postgres", feature = "sqlite"))]
+mod plans;
 #[cfg(feature = "postgres")]
 mod postgres;
 #[cfg(feature = "sqlite")]

@@ -101,7 +101,9 @@ fn column<'a, T>(writes: &[&'a Write], field: impl Fn(&'a Write) -> T) -> Vec<T>
 ///
 /// The plan is cached, perhaps while the table is still small, so it must not scan. The limits cut
 /// nothing: they make the planner expect one request and look each one up.
-fn write_statement(Records { name, namespace, is_live, .. }: &Records<Postgres>) -> String {
+pub(super) fn write_statement(
+    Records { name, namespace, is_live, .. }: &Records<Postgres>,
+) -> String {
     let now = Postgres::NOW;
     format!(
         "WITH request AS (

@@ -103,7 +103,7 @@ impl Engine for Sqlite {
     }
 }
 
-fn write_statement(records: &Records<Sqlite>, size: usize) -> String {
+pub(super) fn write_statement(records: &Records<Sqlite>, size: usize) -> String {
     let Records { name, namespace, is_live, .. } = records;
     let (now, requests) = (Sqlite::NOW, vec!["(?,?,?,?,?)"; size].join(","));
     format!(

@@ -83,8 +83,17 @@ impl<DB: Db> Fixture<DB> {
     pub(crate) fn new() -> Self {
         let dir = TempDir::new().unwrap();
         let file = || format!("sqlite://{}/idem.db?mode=rwc", dir.path().display());
+        Self::with(DB::SERVICE.map_or_else(file, Service::url), dir)
+    }
+
+    /// On a server of the test's own.
+    pub(crate) fn at(url: String) -> Self {
+        Self::with(url, TempDir::new().unwrap())
+    }
+
+    fn with(url: String, dir: TempDir) -> Self {
         Self {
-            url: DB::SERVICE.map_or_else(file, Service::url),
+            url,
             table: format!("test_{:016x}", rand::random::<u64>()),
             _dir: dir,
             _dialect: std::marker::PhantomData,

@@ -4,5 +4,9 @@
 #[macro_use]
 mod fixture;
 
+mod batches;
 mod conformance;
+mod faults;
+mod opening;
 mod transactions;
+mod upkeep;

@@ -1,0 +1,179 @@
+//! Opening a store: its URL, its schema and its table.
+
+use std::process::{Command, Stdio};
+
+use idem_core::store::{Inserted, Lifetime, Namespace, Store, StoreError, StoreErrorKind};
+use idem_harness::{Port, Service};
+use idem_sql::{MySqlStore, PgStore, SqlStore, SqliteStore, Table};
+use sqlx::{MySql, Postgres, Sqlite, mysql::MySqlPoolOptions};
+use twox_hash::XxHash3_64;
+
+use crate::fixture::{Db, Fixture, entry, fresh_id, report};
+
+test_on!(any: [postgres, mysql, sqlite] [
+    ten_processes_create_the_schema_together,
+    a_missing_table_says_what_to_run,
+    the_exported_schema_is_all_that_a_store_needs,
+    a_newer_schema_is_refused,
+    a_row_of_version_one_is_read,
+]);
+
+#[track_caller]
+fn assert_misconfigured<T: std::fmt::Debug>(result: Result<T, StoreError>, words: &str) {
+    let error = result.unwrap_err();
+    assert_eq!(error.kind(), StoreErrorKind::Misconfigured, "{}", report(&error));
+    assert!(report(&error).contains(words), "{}", report(&error));
+}
+
+/// The test runs itself as the ten processes. Each opens the store once its input is closed.
+async fn ten_processes_create_the_schema_together<DB: Db>(mut db: Fixture<DB>) {
+    if let (Ok(url), Ok(table)) = (std::env::var("RACE_URL"), std::env::var("RACE_TABLE")) {
+        (db.url, db.table) = (url, table);
+        std::io::read_to_string(std::io::stdin()).unwrap();
+        let inserted = db.store().await.insert(&fresh_id(), entry(b"", Lifetime::Kept)).await;
+        return assert_eq!(inserted.unwrap(), Inserted::Applied);
+    }
+    let test = std::thread::current().name().unwrap().to_owned();
+    let mut command = Command::new(std::env::current_exe().unwrap());
+    command.args([&test, "--exact", "--include-ignored"]);
+    command.env("RACE_URL", &db.url).env("RACE_TABLE", &db.table);
+    command.stdin(Stdio::piped()).stdout(Stdio::piped());
+    let mut racers: Vec<_> = (0..10).map(|_| command.spawn().unwrap()).collect();
+    for racer in &mut racers {
+        racer.stdin = None;
+    }
+    for racer in racers {
+        let output = racer.wait_with_output().unwrap();
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stdout));
+    }
+    assert_eq!(db.numbers("SELECT count(*) FROM {table}").await, [10]);
+    assert_eq!(db.numbers("SELECT version FROM {table}_version").await, [1]);
+}
+
+async fn a_missing_table_says_what_to_run<DB: Db>(db: Fixture<DB>) {
+    assert_misconfigured(db.builder().create_schema(false).connect(&db.url).await, "idem schema");
+    let store = db.store().await;
+    db.run("DROP TABLE {table}").await;
+    assert_misconfigured(store.insert(&fresh_id(), entry(b"", Lifetime::Kept)).await, &db.table);
+    db.store().await;
+    assert_eq!(store.get(&fresh_id()).await.unwrap(), None);
+}
+
+async fn the_exported_schema_is_all_that_a_store_needs<DB: Db>(db: Fixture<DB>) {
+    let schema = SqlStore::<DB>::schema(&db.table.parse().unwrap());
+    db.run(&schema).await;
+    db.run(&schema).await;
+    let store = db.builder().create_schema(false).open(db.pool(2).await).await.unwrap();
+    let inserted = store.insert(&fresh_id(), entry(b"", Lifetime::Kept)).await;
+    assert_eq!(inserted.unwrap(), Inserted::Applied);
+}
+
+async fn a_newer_schema_is_refused<DB: Db>(db: Fixture<DB>) {
+    db.store().await;
+    db.run("INSERT INTO {table}_version VALUES (2)").await;
+    assert_misconfigured(db.builder().connect(&db.url).await, "has version 2");
+}
+
+async fn a_row_of_version_one_is_read<DB: Db>(db: Fixture<DB>) {
+    let (store, id) = (db.store().await, fresh_id());
+    let bytes = |hex: &str| match DB::SERVICE {
+        Some(Service::Postgres) => format!("'\\x{hex}'"),
+        _ => format!("x'{hex}'"),
+    };
+    let (key, record) = (bytes(&id.to_string()), bytes("00ff"));
+    db.run(&format!(
+        "INSERT INTO {{table}} (id, namespace, revision, record, written_at, expires_at) \
+         VALUES ({key}, 'default', -2, {record}, 0, NULL)"
+    ))
+    .await;
+    let stored = store.get(&id).await.unwrap().unwrap();
+    assert_eq!((stored.revision.0, &stored.bytes[..]), (u64::MAX - 1, &[0, 0xff][..]));
+    let since_1970 = std::time::UNIX_EPOCH.elapsed().unwrap();
+    assert!(stored.age.unwrap().abs_diff(since_1970).as_secs() < 600);
+}
+
+/// Users' migrations hold copies of these. A change needs a new version, and a way up to it.
+#[test]
+fn version_one_of_the_schema_never_changes() {
+    let table = Table::default();
+    let schemas =
+        [PgStore::schema(&table), MySqlStore::schema(&table), SqliteStore::schema(&table)];
+    let digests = schemas.map(|schema| {
+        let statements: String = schema.lines().filter(|line| !line.starts_with("--")).collect();
+        format!("{:016x}", XxHash3_64::oneshot(statements.as_bytes()))
+    });
+    assert_eq!(digests, ["140ca40712de3520", "77d17c1ad68446c1", "cfab8ed0e545b0c2"]);
+}
+
+#[test]
+fn a_table_name_is_a_plain_identifier_in_any_case() {
+    assert_eq!(Table::new("Idem_2").unwrap().as_str(), "idem_2");
+    assert!(Table::new(&"a".repeat(48)).is_ok());
+    for name in
+        ["", "1a", "_sqlx_migrations", "a.b", "a b", "a\"", "a`", "a;", "é", &"a".repeat(49)]
+    {
+        assert!(Table::new(name).unwrap_err().to_string().contains("not a valid table name"));
+    }
+}
+
+#[tokio::test]
+async fn a_url_may_have_spaces_around_it_and_a_table_may_be_a_keyword() {
+    let db = Fixture::<Sqlite>::new();
+    let url = format!(" {}\n", db.url.replace("sqlite:", "SQLite:"));
+    let store = db.builder().table("order".parse().unwrap()).connect(&url).await.unwrap();
+    _ = store.insert(&fresh_id(), entry(b"", Lifetime::Kept)).await.unwrap();
+    assert_eq!(db.numbers("SELECT count(*) FROM \"order\"").await, [1]);
+}
+
+#[tokio::test]
+async fn sqlite_opens_a_file_with_durable_commits_and_nothing_else() {
+    let db = Fixture::<Sqlite>::new();
+    let plain = db.url.replace("?mode=rwc", "");
+    assert_misconfigured(db.builder().create_schema(false).connect(&plain).await, "unable to open");
+    let store = db.builder().connect(&plain).await.unwrap();
+    let settings = "SELECT journal_mode, synchronous FROM pragma_journal_mode, pragma_synchronous";
+    let settings: (String, i64) = sqlx::query_as(settings).fetch_one(store.pool()).await.unwrap();
+    assert_eq!(settings, ("wal".into(), 2));
+
+    for url in ["sqlite::memory:", "sqlite://", "sqlite://name?mode=memory"] {
+        assert_misconfigured(
+            SqliteStore::connect(url, Namespace::default()).await,
+            "without a file",
+        );
+    }
+}
+
+#[tokio::test]
+async fn no_error_shows_the_password() {
+    async fn check<DB: Db>(scheme: &str) {
+        let closed = Port::reserve().unwrap();
+        for url in [
+            format!("{scheme}://shop:hunter2@{}/shop", closed.addr()),
+            format!("{scheme}://shop:hunter2@127.0.0.1:port/shop"),
+            format!("{scheme}://shop:hunter2@{}/shop?sslmode=wrong", closed.addr()),
+            format!("other://shop:hunter2@{}/shop", closed.addr()),
+            "hunter2".into(),
+        ] {
+            let error = SqlStore::<DB>::connect(&url, Namespace::default()).await.unwrap_err();
+            assert!(!error.may_have_applied() && !report(&error).contains("hunter2"), "{url}");
+        }
+    }
+    check::<Postgres>("postgres").await;
+    check::<MySql>("mysql").await;
+    let mistaken = SqliteStore::connect("postgres://shop:hunter2@", Namespace::default()).await;
+    assert_misconfigured(mistaken, "starts with sqlite://");
+}
+
+#[tokio::test]
+#[ignore = "needs MariaDB or MySQL"]
+async fn mysql_sessions_that_would_break_the_promise_are_refused() {
+    let db = Fixture::<MySql>::new();
+    for setting in
+        ["SET autocommit = 0", "SET SESSION TRANSACTION ISOLATION LEVEL READ UNCOMMITTED"]
+    {
+        let pool = MySqlPoolOptions::new()
+            .after_connect(move |connection, _| MySql::run(connection, setting))
+            .connect_lazy(&db.url);
+        assert_misconfigured(db.builder().open(pool.unwrap()).await, "autocommit on");
+    }
+}

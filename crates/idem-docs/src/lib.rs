@@ -49,3 +49,15 @@ mod http {}
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/layer-order.md")]
 mod layer_order {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/sql.md")]
+mod sql {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/transactions.md")]
+mod transactions {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../../idem-sql/README.md")]
+mod sql_readme {}

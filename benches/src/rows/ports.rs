@@ -124,14 +124,14 @@ impl Subject for Locked {
     }
 }
 
-async fn locks(report: &mut Report, held: usize) -> Result<()> {
+async fn locks(report: &mut Report, others: usize) -> Result<()> {
     let provider = MemoryLocks::new();
     let locks = Guard::new(MemoryStore::new()).locks(provider.clone());
-    for other in 0..held {
+    for other in 0..others {
         provider.acquire(&locks.resource_id(other.to_string()), Owner(1), RETENTION).await?;
     }
     let hold = micros(async |n| _ = locks.hold(n.to_le_bytes(), async |_| ()).await.unwrap());
-    report.figure(format!("take and release a lock, {held} others held"), hold.await, "µs");
+    report.figure(format!("take and release a lock, {others} others held"), hold.await, "µs");
     Ok(())
 }
 

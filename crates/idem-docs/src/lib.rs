@@ -3,6 +3,10 @@
 //! Each page has a module here. What its examples use goes into this crate's dev-dependencies.
 
 #[cfg(doctest)]
+#[doc = include_str!("../../../README.md")]
+mod readme {}
+
+#[cfg(doctest)]
 #[doc = include_str!("../../../docs/custom-store.md")]
 mod custom_store {}
 

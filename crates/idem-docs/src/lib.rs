@@ -39,6 +39,14 @@ mod middleware {}
 mod observability {}
 
 #[cfg(doctest)]
+#[doc = include_str!("../../../docs/rabbitmq.md")]
+mod rabbitmq {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/transports.md")]
+mod transports {}
+
+#[cfg(doctest)]
 #[doc = include_str!("../../../docs/versions.md")]
 mod versions {}
 

@@ -1,5 +1,6 @@
 //! The benchmarks, a module for each group. Servers' URLs come in the `TEST_*_URL` variables.
 
+pub mod amqp;
 pub mod bodies;
 pub mod footprint;
 pub mod layer;
@@ -21,6 +22,9 @@ pub const GROUPS: &[fn(&mut Report) -> Result<()>] = &[
     footprint::run,
     bodies::run,
     ports::run,
+    amqp::run,
+    footprint::run,
+    bodies::run,
     load::run,
     server::run,
 ];

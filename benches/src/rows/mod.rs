@@ -9,6 +9,7 @@ pub mod memory;
 pub mod ports;
 pub mod redis;
 pub mod server;
+pub mod sql;
 
 use anyhow::Result;
 
@@ -19,12 +20,11 @@ pub const GROUPS: &[fn(&mut Report) -> Result<()>] = &[
     memory::run,
     layer::run,
     redis::run,
+    sql::run,
     footprint::run,
     bodies::run,
     ports::run,
     amqp::run,
-    footprint::run,
-    bodies::run,
     load::run,
     server::run,
 ];

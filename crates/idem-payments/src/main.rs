@@ -57,7 +57,7 @@ async fn serve(args: &Args, telemetry: &Telemetry) -> anyhow::Result<()> {
     args.print_welcome(listener.local_addr()?);
     let server = axum::serve(listener, app).with_graceful_shutdown(stop.clone());
     tokio::select! {
-        served = server => served?,
+        result = server => result?,
         // A client that never finishes its request would keep the server waiting.
         () = stop.then(|()| sleep(Duration::from_secs(5))) => {}
     }

@@ -21,7 +21,7 @@ pub(crate) fn line(text: &str) -> String {
     shown
 }
 
-/// Like [`line`], but it keeps line ends.
+/// Like [`line()`], but it keeps line ends.
 pub(crate) fn lines(text: &str) -> String {
     text.split('\n').map(line).collect::<Vec<_>>().join("\n")
 }

@@ -43,6 +43,7 @@ async fn serve(args: &Args, telemetry: &Telemetry) -> anyhow::Result<()> {
         guard = guard.reconciler(DEFAULT_OPERATION, LedgerReconciler(ledger.clone()));
     }
     let guard = guard.build();
+    let sweeping = args.reconcile.then(|| reconciler::sweeper(&guard).spawn());
 
     let once = IdempotencyLayer::new(&guard, scope::extractor(|Account(name)| name));
     let app = Router::new()
@@ -62,6 +63,7 @@ async fn serve(args: &Args, telemetry: &Telemetry) -> anyhow::Result<()> {
         () = stop.then(|()| sleep(Duration::from_secs(5))) => {}
     }
 
+    drop(sweeping);
     // The server has not waited for handlers whose clients left.
     Ok(guard.drain(Duration::from_secs(30)).await?)
 }

@@ -1,9 +1,13 @@
 //! Settles an unknown outcome by asking the card network.
 
+use std::time::Duration;
+
 use axum::{body::to_bytes, response::Response};
 use idem_core::{
-    BoxError, Ending, async_trait,
+    BoxError, Ending, Guard, async_trait,
     reconcile::{Reconciler, Unresolved},
+    runtime::Backoff,
+    sweep::Sweeper,
 };
 use idem_tower::StoredResponse;
 
@@ -11,6 +15,12 @@ use crate::{
     ledger::{Ledger, reference},
     routes::created,
 };
+
+/// Finds the unknown outcomes whose clients never retry. A shorter lease makes it look sooner.
+pub(crate) fn sweeper(guard: &Guard) -> Sweeper {
+    let lease = guard.settings().lease();
+    Sweeper::new(guard).interval(lease * 2).backoff(Backoff::new(lease, Duration::from_hours(1)))
+}
 
 pub(crate) struct LedgerReconciler(pub(crate) Ledger);
 

@@ -4,7 +4,7 @@ use std::{fs::File, io::read_to_string, process::Command};
 
 use idem_harness::wait_for;
 
-use crate::fixture::{Ledger, Payments};
+use crate::fixture::{Ledger, Payments, Reply};
 
 #[test]
 fn it_prints_curl_lines_for_the_address_that_it_listens_on() {
@@ -55,6 +55,21 @@ fn reconciling_finds_the_charge_of_a_handler_that_panicked() {
     let charges = service.ledger.charges();
     assert_eq!((retry.status, retry.is_replay(), charges.len()), (201, true, 2));
     assert_eq!(retry.json()["id"], charges[1]["id"]);
+}
+
+#[test]
+fn reconciling_settles_a_payment_whose_client_never_retries() {
+    let ledger = Ledger::new();
+    let store = format!("sqlite://{}", ledger.path().with_extension("db").display());
+    let _sweeper =
+        Payments::start_with(ledger.clone(), &store, &["--reconcile", "--lease", "100ms"]);
+    // This one has no reconciler, so asking it again settles nothing.
+    let service = Payments::start_with(ledger, &store, &[]);
+    service.client.pay("k", "panic").assert_refused(500, "OUTCOME_UNKNOWN");
+
+    let replay = || Ok(Some(service.client.pay("k", "panic")).filter(Reply::is_replay));
+    let replay = wait_for("the sweeper", replay).unwrap();
+    assert_eq!(replay.json()["id"], service.ledger.charges()[0]["id"]);
 }
 
 #[test]

@@ -5,6 +5,7 @@ use anyhow::{Context, Result};
 use crate::{Port, Redis, wait_for};
 
 const SLOTS: usize = 16_384;
+const PRIMARIES: usize = 3;
 
 /// A throwaway Redis Cluster. Its first three nodes start as primaries, with a third of the slots each.
 #[derive(Debug)]
@@ -14,14 +15,11 @@ pub struct RedisCluster {
 }
 
 impl RedisCluster {
-    /// How many primaries a cluster starts with.
-    pub const PRIMARIES: usize = 3;
-
     /// Starts three primaries, with no replicas.
     pub fn start() -> Result<Self> {
         let mut cluster = Self { nodes: Vec::new(), buses: Vec::new() };
-        for index in 0..Self::PRIMARIES {
-            let [first, end] = [index, index + 1].map(|third| third * SLOTS / Self::PRIMARIES);
+        for index in 0..PRIMARIES {
+            let [first, end] = [index, index + 1].map(|third| third * SLOTS / PRIMARIES);
             let node = cluster.add_node()?;
             node.cli(&["CLUSTER", "SET-CONFIG-EPOCH", &(index + 1).to_string()])?;
             node.cli(&["CLUSTER", "ADDSLOTSRANGE", &first.to_string(), &(end - 1).to_string()])?;
@@ -32,11 +30,11 @@ impl RedisCluster {
 
     /// Gives each primary a replica. That of node `n` is node `n + 3`.
     pub fn add_replicas(&mut self) -> Result<()> {
-        for _ in 0..Self::PRIMARIES {
+        for _ in 0..PRIMARIES {
             self.add_node()?;
         }
         self.join()?;
-        let (primaries, replicas) = self.nodes.split_at(Self::PRIMARIES);
+        let (primaries, replicas) = self.nodes.split_at(PRIMARIES);
         for (primary, replica) in primaries.iter().zip(replicas) {
             replica.cli(&["CLUSTER", "REPLICATE", &id(primary)?])?;
         }

@@ -7,7 +7,7 @@ use tempfile::TempDir;
 
 use crate::{Port, Process, Ready, Redis, Service, wait_for};
 
-/// A throwaway Sentinel that watches one primary, and fails over alone after two seconds.
+/// A throwaway Sentinel that watches one primary as `main`, and fails over alone after two seconds.
 #[derive(Debug)]
 pub struct RedisSentinel {
     process: Process,
@@ -16,23 +16,20 @@ pub struct RedisSentinel {
 }
 
 impl RedisSentinel {
-    /// The Sentinel's name for the primary.
-    pub const NAME: &str = "main";
-
     /// Starts a Sentinel, and waits until it knows a replica of `primary`.
     ///
     /// `settings` are more lines for its file: `["requirepass secret"]`.
     pub fn start(primary: &Redis, settings: &[&str]) -> Result<Self> {
         let (port, dir) = (Port::reserve()?, super::data_dir("sentinel")?);
-        let (name, primary, settings) = (Self::NAME, primary.addr().port(), settings.join("\n"));
+        let (primary, settings) = (primary.addr().port(), settings.join("\n"));
         let file = dir.path().join("sentinel.conf");
         fs::write(
             &file,
             format!(
                 "bind 127.0.0.1\nport {port}\n\
-                 sentinel monitor {name} 127.0.0.1 {primary} 1\n\
-                 sentinel down-after-milliseconds {name} 2000\n\
-                 sentinel failover-timeout {name} 5000\n{settings}\n"
+                 sentinel monitor main 127.0.0.1 {primary} 1\n\
+                 sentinel down-after-milliseconds main 2000\n\
+                 sentinel failover-timeout main 5000\n{settings}\n"
             ),
         )?;
         let mut command = Command::new(Service::Redis.program()?);
@@ -44,7 +41,7 @@ impl RedisSentinel {
 
     /// The `redis+sentinel://` URL of the primary.
     pub fn url(&self) -> String {
-        format!("redis+sentinel://{}/{}", self.addr(), Self::NAME)
+        format!("redis+sentinel://{}/main", self.addr())
     }
 
     /// Where the Sentinel listens.

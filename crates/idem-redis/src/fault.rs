@@ -50,14 +50,19 @@ impl Fault {
 
     /// A failure to get replies to commands that may have been sent.
     pub(crate) fn in_transit(error: RedisError) -> Self {
-        Self::new(if error.is_timeout() { TimedOut } else { Interrupted }, error)
+        match error.code() {
+            // A manager that has reconnected unseen passes on the answer to its login.
+            Some(code) => Self::reply(code, error.detail()).in_doubt(),
+            None => Self::new(if error.is_timeout() { TimedOut } else { Interrupted }, error),
+        }
     }
 
     /// A failure to connect, log in or look at a server, before any write was sent.
     pub(crate) fn connecting(error: RedisError) -> Self {
         if let Some(code) = error.code() {
             let fault = Self::reply(code, error.detail());
-            return if fault.kind == Unavailable { fault } else { fault.of_kind(Misconfigured) };
+            let kind = if fault.kind == Unavailable { Unavailable } else { Misconfigured };
+            return Self { kind, ..fault };
         }
         // rustls reports a certificate that it does not trust as invalid data.
         let is_untrusted = error
@@ -88,8 +93,9 @@ impl Fault {
         Self::new(kind, format!("Redis answered {code} {detail}"))
     }
 
-    pub(crate) fn of_kind(self, kind: StoreErrorKind) -> Self {
-        Self { kind, ..self }
+    /// The same cause, for a call that may have applied in spite of it.
+    pub(crate) fn in_doubt(self) -> Self {
+        Self { kind: Interrupted, ..self }
     }
 
     /// Says what was being done, and keeps the cause.
@@ -105,5 +111,19 @@ impl Fault {
 impl From<Fault> for StoreError {
     fn from(fault: Fault) -> Self {
         Self::new(fault.kind, fault.cause)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn arguments_that_a_server_quotes_reach_no_error() {
+        let reply = b"-ERR unknown command 'AUTH', with args beginning with: 'hunter2' \r\n";
+        let error = redis::parse_redis_value(reply).unwrap().extract_error().unwrap_err();
+        for fault in [Fault::connecting(error.clone()), Fault::in_transit(error)] {
+            assert_eq!(fault.cause().to_string(), "Redis answered ERR unknown command 'AUTH'");
+        }
     }
 }

@@ -59,7 +59,8 @@ impl RedisBuilder {
     }
 
     /// How long a server may take to connect or to answer before its connection is replaced. The
-    /// default is 5 s. Replicas get half of it for [`Durability::Wait`].
+    /// default is 5 s, and the range 10 ms to an hour. Replicas get half of it for
+    /// [`Durability::Wait`].
     pub fn timeout(mut self, timeout: Duration) -> Self {
         self.options.timeout = Some(timeout);
         self

@@ -53,8 +53,12 @@ impl TlsFiles {
         // changes nothing, if the application has chosen one.
         #[allow(deprecated, reason = "ring builds with no more than a C compiler")]
         let _ = rustls::crypto::ring::default_provider().install_default();
-        Client::build_with_tls(server, certificates)
-            .map_err(|error| Fault::misconfigured(error).context("cannot use the TLS files"))
+        Client::build_with_tls(server, certificates).map_err(|error| {
+            // After the colon the parser quotes the line that it stopped at, which may be the key.
+            let error = error.to_string();
+            let cause = error.split(':').next().unwrap_or_default();
+            Fault::misconfigured(cause).context("the TLS files must be PEM, with their line ends")
+        })
     }
 
     #[cfg(not(feature = "tls"))]

@@ -2,7 +2,7 @@
 //!
 //! No error quotes any part of a URL: a password with a stray `/` or `&` spills into the others.
 
-use std::num::NonZeroU8;
+use std::{net::Ipv6Addr, num::NonZeroU8};
 
 use idem_core::store::Namespace;
 use percent_encoding::percent_decode_str;
@@ -54,8 +54,13 @@ impl Url {
         };
 
         let (authority, rest) = rest.split_at(rest.find(['/', '?']).unwrap_or(rest.len()));
-        if rest.contains(['@', '#']) {
+        if rest.contains('@') {
             return Err(invalid("percent-encode each `@`, `/`, `?`, `&` and `#` in its passwords"));
+        }
+        if rest.contains('#') {
+            return Err(invalid(
+                "it has a `#` part, which means nothing here; in a value, write `%23`",
+            ));
         }
         let (login, hosts) = authority.rsplit_once('@').unwrap_or(("", authority));
         let (username, password) = login.split_once(':').unwrap_or((login, ""));
@@ -77,10 +82,8 @@ impl Url {
         let (Ok(db), None) = (path.next().map_or(Ok(0), str::parse), path.next()) else {
             return Err(invalid("its path must end in a database number, or nothing"));
         };
-        let hosts = hosts.split(',').map(|host| Address::parse(host.trim(), default_port));
-        let hosts = hosts.map(|host| host.filter(|address| !address.host.is_empty()));
-        let hosts =
-            hosts.collect::<Option<_>>().ok_or_else(|| invalid("a host is not HOST:PORT"))?;
+        let hosts = hosts.split(',').map(|text| host(text.trim(), default_port));
+        let hosts = hosts.collect::<Result<_, _>>()?;
 
         let mut url = Self { shape, is_secure, hosts, db, login, sentinel_login: Login::default() };
         let options = url.read_query(query)?;
@@ -92,7 +95,8 @@ impl Url {
         let (mut options, mut wait) = (Options::default(), None);
         for pair in query.split('&').filter(|pair| !pair.is_empty()) {
             let (name, value) = pair.split_once('=').unwrap_or((pair, ""));
-            let (name, value) = (name.to_ascii_lowercase(), decode(value)?.unwrap_or_default());
+            let (name, given) = (name.to_ascii_lowercase(), decode(value)?);
+            let value = given.clone().unwrap_or_default();
             let must_be = |what: &str| invalid(&format!("`{name}` must be {what}"));
             let as_name = || {
                 let rule = "1 to 64 ASCII letters, digits, '.', '_' or '-'";
@@ -123,8 +127,8 @@ impl Url {
                 "tls_ca" => state(&name, &mut options.tls.ca, Some(value.into())),
                 "tls_cert" => state(&name, &mut options.tls.cert, Some(value.into())),
                 "tls_key" => state(&name, &mut options.tls.key, Some(value.into())),
-                "sentinel_username" => state(&name, &mut self.sentinel_login.username, Some(value)),
-                "sentinel_password" => state(&name, &mut self.sentinel_login.password, Some(value)),
+                "sentinel_username" => state(&name, &mut self.sentinel_login.username, given),
+                "sentinel_password" => state(&name, &mut self.sentinel_login.password, given),
                 _ => Err(invalid(
                     "it has an option other than durability, wait, environment, purpose, timeout, \
                      tls_ca, tls_cert, tls_key, sentinel_username and sentinel_password",
@@ -204,6 +208,18 @@ impl std::fmt::Debug for Login {
     }
 }
 
+/// Reads one host strictly: it goes into errors and to DNS, where a misplaced password must not.
+fn host(text: &str, default_port: u16) -> Result<Address, Fault> {
+    let is_valid = |Address { host, .. }: &Address| {
+        if text.starts_with('[') {
+            return host.parse::<Ipv6Addr>().is_ok();
+        }
+        !host.is_empty() && host.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
+    };
+    let address = Address::parse(text, default_port).filter(is_valid);
+    address.ok_or_else(|| invalid("a host is not HOST:PORT, or [ADDRESS]:PORT for IPv6"))
+}
+
 /// Undoes percent-encoding. Empty text is `None`.
 fn decode(text: &str) -> Result<Option<String>, Fault> {
     let decoded = percent_decode_str(text).decode_utf8();
@@ -266,6 +282,7 @@ mod tests {
         for url in [
             " REDIS://host/?WAIT=1&Durability=Replicas\r\n",
             "valkey://host?wait=1",
+            "redis://host?wait=1&sentinel_username=&sentinel_password=",
             "redis://:@host/0/?&wait=1&wait=1&",
         ] {
             assert_eq!(parse(url), clean, "{url}");

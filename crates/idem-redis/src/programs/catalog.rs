@@ -17,7 +17,6 @@ const NUMBER: RangeInclusive<usize> = 1..=20;
 
 /// A Lua program and its bounds.
 #[derive(Debug)]
-#[non_exhaustive]
 pub(crate) struct Program {
     pub(crate) id: &'static str,
     pub(crate) text: &'static str,

@@ -58,7 +58,10 @@ impl Store for RedisStore {
             Ok(None) => None,
             // Its age must be read with its bytes, and by now it may be gone.
             Ok(Some(found)) if value::has_age(&found) => {
-                Box::pin(programs.set_if_absent(&key, value, ttl)).await?
+                let again = Box::pin(programs.set_if_absent(&key, value, ttl)).await;
+                // If it is this write's own first copy, no refusal means that nothing was written.
+                let is_own = found.starts_with(&header);
+                again.map_err(|fault| if is_own { fault.in_doubt() } else { fault })?
             }
             Ok(Some(value)) => Some(Found { value, ttl: None }),
             // A full server refuses the command even where it would only have read.

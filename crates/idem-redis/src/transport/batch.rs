@@ -1,6 +1,6 @@
 //! Calls that are ready together, as one round trip.
 
-use idem_core::store::StoreErrorKind::{Interrupted, TimedOut};
+use idem_core::store::StoreErrorKind::TimedOut;
 use redis::{Cmd, Pipeline, RedisWrite, Value};
 use tokio::sync::{mpsc, oneshot};
 
@@ -202,7 +202,7 @@ fn acknowledged(needed: u8, reply: Option<&Value>) -> Result<(), Fault> {
         Some(Value::Int(count)) => {
             Err(Fault::new(TimedOut, format!("{count} of {needed} replicas acknowledged in time")))
         }
-        Some(Value::ServerError(error)) => Err(Fault::refusal(error).of_kind(Interrupted)),
+        Some(Value::ServerError(error)) => Err(Fault::refusal(error).in_doubt()),
         _ => Err(Fault::unexpected("WAIT")),
     }
 }
@@ -222,9 +222,7 @@ impl Place {
     fn check_touch(&self, replies: &[Value]) -> Result<(), Fault> {
         match self.touch.map(|touch| replies.get(touch)) {
             None | Some(Some(Value::Int(1))) => Ok(()),
-            Some(Some(Value::ServerError(error))) => {
-                Err(Fault::refusal(error).of_kind(Interrupted))
-            }
+            Some(Some(Value::ServerError(error))) => Err(Fault::refusal(error).in_doubt()),
             Some(_) => Err(Fault::unexpected(TOUCH.id)),
         }
     }

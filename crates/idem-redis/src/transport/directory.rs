@@ -1,4 +1,4 @@
-//! Asking who the primaries are: of the Sentinels, or of a cluster's nodes.
+//! Asking who the primaries are: of a Sentinel, or of a cluster's nodes.
 
 use std::{
     sync::atomic::{AtomicBool, Ordering::Relaxed},
@@ -13,7 +13,7 @@ use super::{Address, Servers, link::within};
 use crate::fault::Fault;
 
 /// Servers that can each answer the same question. It stays with one for as long as that serves.
-pub(crate) struct Directory {
+pub(super) struct Directory {
     servers: Servers,
     seeds: Vec<Address>,
     patience: Duration,
@@ -87,16 +87,5 @@ impl Directory {
                 }
             }
         }
-    }
-
-    /// Asks Sentinels where the primary called `name` is.
-    pub(super) async fn primary(&self, name: &str) -> Result<Address, Fault> {
-        let mut question = redis::cmd("SENTINEL");
-        question.arg("GET-MASTER-ADDR-BY-NAME").arg(name);
-        let accept = |answer: Option<(String, u16)>, _: &Address| match answer {
-            Some((host, port)) => Ok(Address { host, port }),
-            None => Err(Fault::misconfigured("it knows no primary by the name in the URL")),
-        };
-        self.ask(&question, &[], accept).await
     }
 }

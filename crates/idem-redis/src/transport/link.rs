@@ -6,7 +6,10 @@ use futures_util::TryFutureExt;
 use redis::{Client, Pipeline, RedisResult, Value, aio::MultiplexedConnection};
 use tokio::time::sleep;
 
-use super::{Address, RECHECK, Servers, Terms, address, directory::Directory};
+use super::{
+    Address, RECHECK, Servers, Terms, address,
+    sentinel::{Announcement, Sentinels},
+};
 use crate::{Durability, durability::Info, fault::Fault};
 
 /// How to get a connection to a primary.
@@ -15,8 +18,7 @@ pub(crate) enum Target {
     Client(Client),
     Sentinel {
         nodes: Servers,
-        sentinels: Arc<Directory>,
-        name: String,
+        sentinels: Arc<Sentinels>,
     },
     ClusterNode(Servers, Address),
     #[cfg(feature = "connection-manager")]
@@ -35,8 +37,8 @@ enum Connection {
 /// A connection to a server that has passed its checks.
 pub(super) struct Link {
     connection: Connection,
-    /// Where the Sentinels said that the primary is.
-    announced: Option<Address>,
+    /// What the Sentinels said, if they chose the server.
+    announced: Option<Announcement>,
     pub(super) in_cluster: bool,
     pub(super) terms: Terms,
 }
@@ -53,12 +55,11 @@ impl Link {
                 let connect = nodes.open(address).map_ok(Connection::Own);
                 Self::establish(connect, address, true, terms).await
             }
-            Target::Sentinel { nodes, sentinels, name } => {
-                let primary = sentinels.primary(name).await?;
-                let connect = nodes.open(&primary).map_ok(Connection::Own);
-                let opened = Self::establish(connect, &primary, false, terms).await;
-                let (link, info) = opened.inspect_err(|_| sentinels.suspect())?;
-                Ok((Self { announced: Some(primary), ..link }, info))
+            Target::Sentinel { nodes, sentinels } => {
+                let latest = sentinels.latest().await?;
+                let connect = nodes.open(&latest.primary).map_ok(Connection::Own);
+                let (link, info) = Self::establish(connect, &latest.primary, false, terms).await?;
+                Ok((Self { announced: Some(latest), ..link }, info))
             }
             #[cfg(feature = "connection-manager")]
             Target::Manager(_) if terms.replicas().is_some() => Err(Fault::misconfigured(
@@ -132,17 +133,11 @@ impl Link {
         };
         // A primary that has been replaced takes writes, and loses them, until it is told.
         let announcements = async {
-            let Target::Sentinel { sentinels, name, .. } = target else {
+            let (Target::Sentinel { sentinels, .. }, Some(current)) = (target, &self.announced)
+            else {
                 return std::future::pending().await;
             };
-            loop {
-                sleep(RECHECK).await;
-                if let Ok(primary) = sentinels.primary(name).await
-                    && Some(&primary) != self.announced.as_ref()
-                {
-                    return Fault::unavailable(format!("the primary is now {primary}"));
-                }
-            }
+            Fault::unavailable(format!("the primary is now {}", sentinels.successor(current).await))
         };
         tokio::select! {
             fault = settings => fault,

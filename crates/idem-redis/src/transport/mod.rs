@@ -10,6 +10,7 @@ mod cluster;
 mod directory;
 mod link;
 mod node;
+mod sentinel;
 
 use std::{sync::Arc, time::Duration};
 
@@ -21,7 +22,7 @@ pub(crate) use self::{
     link::Target,
     node::Node,
 };
-use self::{batch::Sending, cluster::Cluster, directory::Directory};
+use self::{batch::Sending, cluster::Cluster, sentinel::Sentinels};
 use crate::{Durability, fault::Fault, programs::Request};
 
 /// How often a server's settings, and the Sentinels' or the cluster's choice of it, are looked at.
@@ -74,8 +75,8 @@ impl Transport {
                 return Err(Durability::unstated());
             }
             Topology::Sentinel { nodes, sentinels, seeds, name } => {
-                let sentinels = Arc::new(Directory::new(*sentinels, seeds, terms.timeout));
-                Target::Sentinel { nodes, sentinels, name }
+                let sentinels = Arc::new(Sentinels::new(&sentinels, seeds, name, terms.timeout));
+                Target::Sentinel { nodes, sentinels }
             }
             Topology::Cluster { nodes, seeds } => {
                 return Ok(Self::Cluster(Cluster::connect(nodes, seeds, terms).await?));
@@ -140,7 +141,7 @@ impl Transport {
         if let Self::Cluster(cluster) = self {
             cluster.suspect(&fault);
         }
-        Err(if doubt.is_some() { fault.of_kind(Interrupted) } else { fault })
+        Err(if doubt.is_some() { fault.in_doubt() } else { fault })
     }
 
     /// Every primary in a fixed order, and a number that changes when keys move between them.

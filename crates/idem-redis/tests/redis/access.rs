@@ -3,20 +3,18 @@
 use std::{io, sync::Arc};
 
 use idem_core::store::{Lifetime, Store, StoreErrorKind::Misconfigured};
-use idem_harness::Redis as Server;
+use idem_harness::{Redis as Server, RedisCluster};
 use idem_redis::Redis;
 use parking_lot::Mutex;
 
 use crate::{conformance::assert_conforms, support::*};
 
-/// The rule in `docs/redis.md`.
-const RULE: &str = "~app:* +info +select +wait +asking +cluster|slots +eval +evalsha +get +mget +set \
-                    +del +pttl +pexpire +exists +append +getrange +scan +time";
-
-fn add_user(server: &Server, rule: &str) {
-    let mut command = vec!["ACL", "SETUSER", "idem", "on", ">hunter2/@"];
-    command.extend(rule.split(' '));
-    server.cli(&command).unwrap();
+/// Adds the user that the manual gives, for the keys that match `keys`.
+fn add_user(server: &Server, keys: &str) {
+    let manual = std::fs::read_to_string("../../docs/redis.md").unwrap();
+    let rule = manual.lines().find(|line| line.starts_with("ACL SETUSER")).unwrap();
+    let rule = rule.replace("PASSWORD", "hunter2/@").replace("payments:*", keys);
+    server.cli(&rule.split(' ').collect::<Vec<_>>()).unwrap();
 }
 
 #[derive(Clone, Default)]
@@ -37,10 +35,21 @@ impl io::Write for Log {
 async fn a_user_with_only_the_documented_rights_can_do_everything_and_wait_for_a_replica() {
     let server = Server::start().unwrap();
     let _replica = server.start_replica().unwrap();
-    add_user(&server, &RULE.replace("~app:", "~conformance-"));
+    add_user(&server, "conformance-*");
     server.cli(&["ACL", "SETUSER", "default", "off"]).unwrap();
     assert_conforms(format!("redis://idem:hunter2%2F%40@{}/2?wait=1&timeout=1m", server.addr()))
         .await;
+}
+
+#[tokio::test]
+#[ignore = "needs Redis"]
+async fn the_documented_rights_are_enough_in_a_cluster() {
+    let mut cluster = RedisCluster::start().unwrap();
+    for node in cluster.nodes() {
+        add_user(node, "conformance-*");
+        node.cli(&["ACL", "SETUSER", "default", "off"]).unwrap();
+    }
+    assert_conforms(cluster.url().replace("//", "//idem:hunter2%2F%40@")).await;
 }
 
 #[tokio::test]
@@ -71,7 +80,7 @@ async fn a_password_reaches_no_log_and_no_debug_output() {
     let _logging = tracing::subscriber::set_default(subscriber.finish());
 
     let server = Server::start().unwrap();
-    add_user(&server, RULE);
+    add_user(&server, "app:*");
     let url = format!("redis://idem:hunter2%2F%40@{}?durability=replicas", server.addr());
     let builder = Redis::builder(url, namespace());
     let before = format!("{builder:?}");
@@ -115,4 +124,25 @@ async fn tls_checks_the_server_and_presents_the_client() {
     assert_says(&error, "invalid peer certificate");
     let error = builder().tls_ca("no-such-file").connect().await.unwrap_err();
     assert_says(&error, "cannot read the `tls_ca` file");
+}
+
+#[cfg(feature = "tls")]
+#[tokio::test]
+async fn a_private_key_that_has_lost_its_line_ends_is_not_quoted() {
+    use idem_harness::{Certificates, Port};
+
+    let (files, nobody) = (Certificates::generate().unwrap(), Port::reserve().unwrap());
+    let key = std::fs::read_to_string(files.key()).unwrap();
+    let secret = &key.lines().nth(2).unwrap()[..16];
+    let as_numbers = format!("{:?}", secret.as_bytes()).replace(['[', ']'], "");
+    // As a shell or a secret store leaves it.
+    for line_end in [" ", "\\n"] {
+        std::fs::write(files.key(), key.replace('\n', line_end)).unwrap();
+        let builder = Redis::builder(format!("rediss://{}", nobody.addr()), namespace());
+        let error = builder.tls_identity(files.cert(), files.key()).connect().await.unwrap_err();
+        let shown = format!("{} {error:?}", story(&error));
+        assert!(!shown.contains(secret) && !shown.contains(&as_numbers), "{shown}");
+        assert_eq!(error.kind(), Misconfigured);
+        assert_says(&error, "private key");
+    }
 }

@@ -46,9 +46,11 @@ pub(crate) async fn assert_conforms(source: impl Into<Source>) {
         checks::store::paging_finds_every_unresolved_record(stores).boxed_local(),
         checks::store::a_dropped_write_is_all_or_nothing(stores).boxed_local(),
         checks::store::concurrent_duplicates_run_once(stores).boxed_local(),
+        checks::store::racing_writers_lose_no_version(stores).boxed_local(),
         checks::lock::only_the_owner_touches_a_lock(locks).boxed_local(),
         checks::lock::tokens_rise_across_holders_and_expiry(locks).boxed_local(),
         checks::cache::an_entry_lasts_from_upsert_to_remove(caches).boxed_local(),
+        checks::cache::an_insert_never_overwrites(caches).boxed_local(),
         checks::cache::values_come_back_intact(caches).boxed_local(),
     ])
     .await;

@@ -71,6 +71,22 @@ async fn a_claim_that_landed_unheard_is_in_doubt_and_is_withdrawn() {
 
 #[tokio::test]
 #[ignore = "needs Redis"]
+async fn a_claim_that_finds_its_first_copy_and_is_then_refused_is_withdrawn() {
+    let service = Proxied::start().await;
+    let scripts = |rule| service.server.cli(&["ACL", "SETUSER", "default", rule]).unwrap();
+    // The repeat finds the first copy, and the script that would read its age is refused.
+    scripts("-evalsha");
+    service.proxy.drop_reply_to("\r\nNX\r\n");
+    let error = service.ledger.call(&service.charge, "key").await.unwrap_err();
+    assert!(matches!(&error, Error::Store(error) if error.may_have_applied()), "{error:?}");
+    assert_eq!(service.ledger.receipts("key"), []);
+
+    scripts("+evalsha");
+    service.assert_ran_once("key").await;
+}
+
+#[tokio::test]
+#[ignore = "needs Redis"]
 async fn a_result_is_recorded_after_an_outage_that_began_while_the_work_ran() {
     let service = Proxied::start().await;
     let work = async |_| {

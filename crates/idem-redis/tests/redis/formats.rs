@@ -100,15 +100,11 @@ async fn a_200_byte_result_takes_at_most_400_bytes() {
     let url = format!("{}?environment=production", server.url());
     let store = idem_redis::RedisStore::connect(url, "payments".parse().unwrap()).await.unwrap();
     let charge = idem_core::Guard::new(store).operation("charge");
-    let result = idem_core::Bytes::from(vec![b'x'; 200]);
-    let idem_core::Claimed::Won(claim) = charge.call("acct", "key", &1).claim().await.unwrap()
-    else {
-        panic!("the key is new");
-    };
-    claim.finish(idem_core::Ending::Succeeded(idem_core::Payload::raw(result))).await;
+    charge.call("acct", "key", &1).run(|_| async { Ok("x".repeat(200)) }).await.unwrap();
 
     let keys = server.cli(&["KEYS", "*"]).unwrap();
     let usage = |key| server.cli(&["MEMORY", "USAGE", key]).unwrap().parse::<u32>().unwrap();
     let largest = keys.lines().map(usage).max().unwrap();
+    println!("MEMORY USAGE: {largest}");
     assert!((250..=400).contains(&largest), "{largest} bytes");
 }

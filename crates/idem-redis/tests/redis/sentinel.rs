@@ -44,14 +44,39 @@ async fn a_silent_primary_is_left_once_the_sentinel_names_another() {
 
 #[tokio::test]
 #[ignore = "needs Redis"]
-async fn sentinels_are_asked_in_turn_with_their_own_login() {
-    let (_primary, _replica, mut sentinel) = deployment(&["requirepass hunter2"]);
+async fn a_sentinel_that_missed_a_failover_is_not_believed() {
+    // Two sides of a split network, of which the second has failed over.
+    let (_deposed, _its_replica, stale) = deployment(&[]);
+    let (promoted, _replica, mut informed) = deployment(&["sentinel config-epoch main 1"]);
+    let ids = open_records(&connect(promoted.url()).await.store(), vec![fresh_id()]).await;
+    let url = format!("redis+sentinel://{},{}/main?durability=aof", stale.addr(), informed.addr());
+
+    informed.process().kill().unwrap();
+    let running = connect(&url).await.store();
+    assert_eq!(running.get(&ids[0]).await.unwrap(), None);
+    informed.process().restart().unwrap();
+
+    let starting = connect(&url).await.store();
+    assert!(starting.get(&ids[0]).await.unwrap().is_some());
+    eventually(async || running.get(&ids[0]).await.ok().flatten().ok_or("on the old one")).await;
+
+    informed.process().kill().unwrap();
+    tokio::time::sleep(std::time::Duration::from_millis(2200)).await;
+    assert!(running.get(&ids[0]).await.unwrap().is_some(), "it should not go back");
+}
+
+#[tokio::test]
+#[ignore = "needs Redis"]
+async fn sentinels_are_asked_with_their_own_login() {
+    let (_primary, _replica, mut sentinel) = deployment(&[
+        "user default on >hunter2 +sentinel|master +sentinel|get-master-addr-by-name +info",
+    ]);
     let (dead, live) = (Port::reserve().unwrap(), sentinel.addr());
     let url = |rest| format!("redis+sentinel://{0},{live},{0}/{rest}", dead.addr());
     for (url, words) in [
         (url("main?sentinel_password=hunter2"), "add `wait=1`"),
         (url("main?durability=aof"), "NOAUTH"),
-        (url("other?durability=aof&sentinel_password=hunter2"), "no primary by the name"),
+        (url("other?durability=aof&sentinel_password=hunter2"), "No such master"),
         (format!("redis://:hunter2@{live}"), "it is a Sentinel"),
     ] {
         let error = refusal(url).await;

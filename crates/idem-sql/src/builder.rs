@@ -10,25 +10,20 @@ use idem_core::{
     runtime::{Backoff, Tokio},
     store::{Namespace, StoreError},
 };
-use sqlx::{ConnectOptions, Connection, Pool, pool::PoolOptions};
+use sqlx::{ConnectOptions, Connection, Pool};
 use tokio::time::{sleep, timeout};
 
 use crate::{
     Dialect, SqlStore, Table,
-    batch::Database,
     checkout::Checkout,
-    dialect::Options,
+    database::Database,
     fault::{Cause, Fault},
     records::Records,
-    schema,
+    schema, url,
 };
 
 /// How long opening a store may take.
 const PATIENCE: Duration = Duration::from_secs(30);
-
-/// Under the guard's default deadline, so that a database that is down shows as unavailable, and
-/// not as a write that may have applied.
-const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(4);
 
 const RETRIES: Backoff = Backoff::new(Duration::from_millis(10), Duration::from_millis(500));
 
@@ -74,44 +69,50 @@ impl<DB: Dialect> Builder<DB> {
     }
 
     /// Opens the store with a pool of its own, of up to ten connections.
+    ///
+    /// An option in the URL that sqlx would pass over is an error.
     pub async fn connect(self, url: &str) -> Result<SqlStore<DB>, StoreError> {
-        let options = parse::<DB>(url).map_err(|fault| fault.into_error(&self.table))?;
-        let options = DB::configure(options, self.create_schema);
+        let options = url::parse::<DB>(url)
+            .and_then(|options| DB::configure(options, self.create_schema))
+            .map_err(|fault| fault.into_error(&self.table))?;
         // Not through the pool, which would retry a refused connection and report only a timeout.
         let prepared = self.persist(|| async {
             let mut connection = options.connect().await.map_err(Fault::of::<DB>)?;
-            let database = self.prepare(&mut connection).await?;
+            let records = self.prepare(&mut connection).await?;
             connection.close().await.map_err(Fault::of::<DB>)?;
-            Ok(database)
+            Ok(records)
         });
-        let database = prepared.await?;
-        let pool = PoolOptions::new().acquire_timeout(ACQUIRE_TIMEOUT).connect_lazy_with(options);
-        Ok(self.start(pool, &database))
+        let records = prepared.await?;
+        Ok(SqlStore::start(Database::at(options, records), self.purge_every))
     }
 
     /// Opens the store on your pool. It holds a connection only while it has calls to serve.
     pub async fn open(self, pool: Pool<DB>) -> Result<SqlStore<DB>, StoreError> {
         let prepared = self.persist(|| async {
             let mut connection = Checkout::new(&pool).await?;
-            let database = self.prepare(&mut connection).await?;
+            let records = self.prepare(&mut connection).await?;
             connection.release();
-            Ok(database)
+            Ok(records)
         });
-        let database = prepared.await?;
-        Ok(self.start(pool, &database))
+        let records = prepared.await?;
+        Ok(SqlStore::start(Database::on_pool(pool, records), self.purge_every))
     }
 
-    async fn prepare(&self, connection: &mut DB::Connection) -> Result<String, Fault> {
+    async fn prepare(&self, connection: &mut DB::Connection) -> Result<Records<DB>, Fault> {
+        if self.purge_every == Some(Duration::ZERO) {
+            let reason = "`purge_every` is zero: give a period, or `None` for no purge";
+            return Err(Fault::new(Cause::Misconfigured, reason));
+        }
         let database = DB::inspect(connection).await?;
         schema::ensure::<DB>(connection, &self.table, self.create_schema).await?;
-        Ok(database)
+        Ok(Records::new(&database, self.table.clone(), self.namespace.clone()))
     }
 
     /// Repeats `attempt` while other processes are in its way. SQLite does not wait by itself when
     /// it changes a file's journal mode.
-    async fn persist<F>(&self, attempt: impl Fn() -> F) -> Result<String, StoreError>
+    async fn persist<F>(&self, attempt: impl Fn() -> F) -> Result<Records<DB>, StoreError>
     where
-        F: Future<Output = Result<String, Fault>>,
+        F: Future<Output = Result<Records<DB>, Fault>>,
     {
         let (started, mut tries) = (Instant::now(), 0);
         loop {
@@ -125,22 +126,6 @@ impl<DB: Dialect> Builder<DB> {
             tries += 1;
         }
     }
-
-    fn start(self, pool: Pool<DB>, database: &str) -> SqlStore<DB> {
-        let records = Records::new(database, self.table, self.namespace);
-        SqlStore::start(Database::new(pool, records), self.purge_every)
-    }
-}
-
-/// No error quotes the URL, which may hold a password.
-fn parse<DB: Dialect>(url: &str) -> Result<Options<DB>, Fault> {
-    let (scheme, rest) = url.trim().split_once(':').unwrap_or_default();
-    let scheme = scheme.to_ascii_lowercase();
-    if !DB::URL_SCHEMES.contains(&&*scheme) {
-        let reason = format!("a URL of {} starts with {}://", DB::NAME, DB::URL_SCHEMES[0]);
-        return Err(Fault::new(Cause::Misconfigured, reason));
-    }
-    format!("{scheme}:{rest}").parse().map_err(Fault::of::<DB>)
 }
 
 impl<DB> fmt::Debug for Builder<DB> {

@@ -39,6 +39,7 @@
 mod batch;
 mod builder;
 mod checkout;
+mod database;
 mod dialect;
 mod fault;
 mod purge;
@@ -47,6 +48,7 @@ mod schema;
 mod store;
 mod table;
 mod transaction;
+mod url;
 
 #[doc(no_inline)]
 pub use sqlx;

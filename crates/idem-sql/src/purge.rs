@@ -8,7 +8,7 @@ use tokio::{
     time::{sleep, timeout},
 };
 
-use crate::{Dialect, batch::Database, checkout::Checkout, fault::Fault};
+use crate::{Dialect, database::Database, fault::Fault};
 
 /// The rows that one statement deletes, which bounds how long it holds their locks.
 const BATCH: usize = 1000;
@@ -25,7 +25,7 @@ pub(crate) async fn up_to<DB: Dialect>(
     while removed < limit {
         let batch = BATCH.min(limit - removed);
         let _turn = database.turn_to_write().await;
-        let mut connection = Checkout::new(&database.pool).await?;
+        let mut connection = database.connection().await?;
         let count = DB::purge(&mut connection, &database.records, batch).await?;
         connection.release();
         let count = usize::try_from(count).unwrap_or(batch);

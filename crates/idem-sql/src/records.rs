@@ -1,7 +1,7 @@
 //! One namespace's rows: what is written to them, and the SQL that all dialects share.
 //!
 //! The table's name and the namespace stand in the text, since their types admit no character that
-//! SQL treats specially. A record is always a bound parameter: sqlx and servers log slow statements.
+//! SQL treats specially. A result is always a bound parameter: sqlx and servers log slow statements.
 
 use std::{marker::PhantomData, time::Duration};
 
@@ -165,5 +165,17 @@ impl<DB: Dialect> Records<DB> {
             DB::NOW,
             self.name,
         )
+    }
+}
+
+#[cfg(all(test, feature = "sqlite"))]
+mod tests {
+    use super::*;
+
+    /// Nodes of two releases run side by side during an upgrade, and must take the same locks.
+    #[test]
+    fn the_number_of_a_lock_never_changes() {
+        let records = Records::<sqlx::Sqlite>::new("DB", Table::default(), Namespace::default());
+        assert_eq!(records.lock(&RecordId::from_bytes([7; 32])), 8_514_755_760_584_560_665);
     }
 }

@@ -20,8 +20,8 @@ use tokio::sync::{Semaphore, oneshot};
 
 use crate::{
     Builder, Dialect, Isolation, Table,
-    batch::{Database, Lane},
-    checkout::Checkout,
+    batch::Lane,
+    database::Database,
     fault::{Cause, Fault},
     purge,
     records::{Reply, Write},
@@ -144,9 +144,9 @@ impl<DB: Dialect> SqlStore<DB> {
     }
 
     async fn page(&self, after: &[u8], limit: usize) -> Result<Page, Fault> {
-        let Database { pool, records, .. } = &*self.inner.database;
-        let mut connection = Checkout::new(pool).await?;
-        let rows = DB::fetch(&mut connection, records.unresolved(after, limit)).await?;
+        let database = &self.inner.database;
+        let mut connection = database.connection().await?;
+        let rows = DB::fetch(&mut connection, database.records.unresolved(after, limit)).await?;
         connection.release();
         let records = rows.iter().map(DB::record).collect::<Result<Vec<_>, _>>()?;
         let next = records.get(limit - 1).map(|(id, _)| Cursor(id.as_bytes().into()));

@@ -10,16 +10,16 @@ use std::{
 use idem_core::{
     async_trait,
     store::{Entry, RecordId, Revision, StoreError},
-    transaction::{Begun, Transaction, Transactional},
+    transaction::{Begun, RolledBack, Transaction, Transactional},
 };
 use sqlx_core::transaction::TransactionManager;
 use tokio::{sync::OwnedSemaphorePermit, time::timeout};
 
 use crate::{
     Dialect, SqlStore,
-    batch::Turn,
     checkout::Checkout,
-    dialect::{Opened, SAVEPOINT},
+    database::Turn,
+    dialect::{Opened, UNDO},
     fault::{Cause, Fault},
     records::{Reply, Write},
 };
@@ -129,19 +129,48 @@ impl<DB: Dialect> SqlTransaction<DB> {
             return Err(Fault::too_large(result.record.len(), self.max_bytes));
         }
         let sql = self.store.inner.database.records.replace_claim();
-        if DB::update(&mut self.connection, sql, result, self.claim).await? == 1 {
-            Ok(())
-        } else {
-            Err(Fault::new(Cause::Unavailable, "the transaction was rolled back during the work"))
-        }
+        let replaced = DB::update(&mut self.connection, sql, result, self.claim).await?;
+        let reason = match (replaced, self.depth()) {
+            (1, 1) => return Ok(()),
+            // sqlx's commit would release that savepoint, and report success.
+            (_, 2..) => "the work left a nested transaction open",
+            _ => "the transaction was rolled back during the work",
+        };
+        Err(Fault::new(Cause::Unavailable, reason))
     }
 
-    /// Returns the connection to the pool as it was found.
+    /// How many transactions and savepoints sqlx believes to be open. Ours is the first.
+    fn depth(&self) -> usize {
+        DB::TransactionManager::get_transaction_depth(&self.connection)
+    }
+
+    async fn try_commit(&mut self) -> Result<(), Fault> {
+        DB::bar_commits(&mut self.connection, false).await.map_err(Fault::before_commit)?;
+        DB::TransactionManager::commit(&mut self.connection).await.map_err(Fault::of::<DB>)
+    }
+
+    async fn try_rollback(&mut self) -> Result<RolledBack, Fault> {
+        DB::bar_commits(&mut self.connection, false).await?;
+        let has_escaped = DB::has_escaped(&mut self.connection).await;
+        if self.depth() == 1 {
+            DB::TransactionManager::rollback(&mut self.connection)
+                .await
+                .map_err(Fault::of::<DB>)?;
+        } else {
+            // sqlx's would do nothing, or go back only to a savepoint.
+            DB::execute(&mut self.connection, "ROLLBACK".into()).await?;
+        }
+        Ok(if has_escaped { RolledBack::TooLate } else { RolledBack::Whole })
+    }
+
+    /// Returns the connection to the pool as it was found, or else closes it.
     async fn release(mut self) -> Result<(), Fault> {
         if let Some(sql) = DB::after_transaction(&self.store.inner.database.records, &self.id) {
             DB::execute(&mut self.connection, sql).await?;
         }
-        self.connection.release();
+        if self.depth() == 0 {
+            self.connection.release();
+        }
         Ok(())
     }
 }
@@ -149,7 +178,7 @@ impl<DB: Dialect> SqlTransaction<DB> {
 #[async_trait]
 impl<DB: Dialect> Transaction for SqlTransaction<DB> {
     async fn undo(&mut self) -> Result<(), StoreError> {
-        let undone = DB::execute(&mut self.connection, format!("ROLLBACK TO {SAVEPOINT}")).await;
+        let undone = DB::execute(&mut self.connection, UNDO.into()).await;
         undone.map(drop).map_err(|fault| self.store.error(fault.before_commit()))
     }
 
@@ -159,18 +188,17 @@ impl<DB: Dialect> Transaction for SqlTransaction<DB> {
     }
 
     async fn commit(mut self) -> Result<(), StoreError> {
-        let committed = DB::TransactionManager::commit(&mut self.connection).await;
-        committed.map_err(|error| self.store.error(Fault::of::<DB>(error)))?;
+        self.try_commit().await.map_err(|fault| self.store.error(fault))?;
         // Duplicates now see the record, so nobody needs to wait for the rest.
         tokio::spawn(timeout(CLEAN_UP, self.release()));
         Ok(())
     }
 
-    async fn rollback(mut self) -> Result<(), StoreError> {
+    async fn rollback(mut self) -> Result<RolledBack, StoreError> {
         let store = self.store.clone();
-        let rolled_back = DB::TransactionManager::rollback(&mut self.connection).await;
-        rolled_back.map_err(|error| store.error(Fault::of::<DB>(error)))?;
-        self.release().await.map_err(|fault| store.error(fault))
+        let rolled_back = self.try_rollback().await.map_err(|fault| store.error(fault))?;
+        self.release().await.map_err(|fault| store.error(fault))?;
+        Ok(rolled_back)
     }
 }
 

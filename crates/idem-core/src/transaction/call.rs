@@ -62,8 +62,8 @@ impl Call<'_> {
             }
             Err(panic) => (Ending::NotExecuted, Err(panic)),
         };
-        claim.finish(ending).await?;
-        let value = result.unwrap_or_else(|panic| resume_unwind(panic))?;
+        let finished = claim.finish(ending).await;
+        let value = finished.and(result.unwrap_or_else(|panic| resume_unwind(panic)))?;
         Ok(Outcome { value, origin: Origin::Executed(Recording::Recorded), id })
     }
 

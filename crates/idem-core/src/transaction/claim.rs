@@ -68,14 +68,15 @@ impl<S: Transactional> TransactionClaim<S> {
     /// Ends the transaction. A success commits, a failure commits its record with the work's
     /// writes undone, and the other two endings roll back.
     ///
-    /// It fails only if it was to commit: with [`Error::NotExecuted`] if nothing was committed, and
-    /// with [`Error::InProgress`] if the commit's reply was lost and the store cannot yet tell.
-    /// After either, a retry with the same key replays or runs, whichever is right.
+    /// A commit fails with [`Error::NotExecuted`] if nothing was committed, and with
+    /// [`Error::InProgress`] if its reply was lost and the store cannot yet tell. After either, a
+    /// retry with the same key replays or runs, whichever is right. Work that ended the transaction
+    /// itself can get [`Error::OutcomeUnknown`], whatever its ending.
     pub async fn finish(self, ending: Ending) -> Result<(), Error> {
         let Self { transaction, mut holder, replaced, .. } = self;
         if matches!(ending, Ending::NotExecuted | Ending::Unknown) {
-            holder.stake.roll_back(transaction).await;
-            return Ok(());
+            let abandoned = holder.stake.abandon(transaction, replaced).await;
+            return abandoned.inspect_err(|_| holder.ending = EndingKind::Unknown);
         }
         holder.ending = EndingKind::Unknown;
         let commit = holder.stake.commit(transaction, &ending, replaced);

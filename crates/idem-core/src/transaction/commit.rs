@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Begun, Transaction, Transactional};
+use super::{Begun, RolledBack, Transaction, Transactional};
 use crate::{
     Ending, Error, Operation, Payload, RecordId,
     error::RETRY_AFTER,
@@ -45,11 +45,33 @@ impl<S: Transactional> Stake<S> {
         self.operation().store().run(call, self.store.begin(&self.id, expected, claim)).await
     }
 
+    /// Rolls the work back. If some of it may be beyond that, it leaves the key as unknown, in
+    /// place of revision `replaced`, so that a retry does not run the work again.
+    pub(super) async fn abandon(
+        &self,
+        transaction: S::Transaction,
+        replaced: Option<Revision>,
+    ) -> Result<(), Error> {
+        if self.roll_back(transaction).await != Some(RolledBack::TooLate) {
+            return Ok(());
+        }
+        let (id, fence) = (self.id, self.terms.fence);
+        let bytes = self.open().end(&Ending::Unknown).encode();
+        let revision = Revision::draw(self.operation().guard().runtime());
+        let unknown = Entry { revision, bytes: &bytes, lifetime: Lifetime::Unresolved };
+        if let Err(error) = self.operation().store().write(&id, replaced, unknown).await {
+            let error = &error as &dyn std::error::Error;
+            tracing::error!(%id, error, "an unknown outcome was not recorded");
+        }
+        let source = "the work ended its transaction, so its later writes were not rolled back";
+        Err(Error::OutcomeUnknown { id, fence, source: Some(source.into()) })
+    }
+
     /// A rollback that fails leaves the transaction to be dropped, which has the same effect.
-    pub(super) async fn roll_back(&self, transaction: S::Transaction) {
+    async fn roll_back(&self, transaction: S::Transaction) -> Option<RolledBack> {
         let operation = self.operation();
         let deadline = operation.settings().store_timeout();
-        timeout(operation.guard().runtime(), deadline, transaction.rollback()).await;
+        timeout(operation.guard().runtime(), deadline, transaction.rollback()).await?.ok()
     }
 
     /// Records a success or a failure, and commits. The claim had replaced revision `replaced`.
@@ -66,7 +88,7 @@ impl<S: Transactional> Stake<S> {
 
         let record = Box::pin(self.record(&mut transaction, ending, revision));
         if let Err(error) = store.run(StoreCall::Replace, record).await {
-            self.roll_back(transaction).await;
+            self.abandon(transaction, replaced).await?;
             return Err(not_executed(error));
         }
         let error = match store.run(StoreCall::Replace, transaction.commit()).await {

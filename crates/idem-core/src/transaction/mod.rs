@@ -42,5 +42,5 @@ mod port;
 
 pub use self::{
     claim::{TimeLimit, TransactionClaim},
-    port::{Begun, Transaction, Transactional},
+    port::{Begun, RolledBack, Transaction, Transactional},
 };

@@ -59,5 +59,15 @@ pub trait Transaction: DerefMut + Send + 'static {
     async fn commit(self) -> Result<(), StoreError>;
 
     /// Rolls back. Once it has succeeded, the id is free.
-    async fn rollback(self) -> Result<(), StoreError>;
+    async fn rollback(self) -> Result<RolledBack, StoreError>;
+}
+
+/// The answer to [`Transaction::rollback`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[must_use]
+pub enum RolledBack {
+    /// No write of the work remains, unless the claim does too.
+    Whole,
+    /// The transaction had ended under the work, and each later write committed by itself.
+    TooLate,
 }

@@ -8,40 +8,19 @@ mod worker;
 
 use std::sync::Arc;
 
-use sqlx::Pool;
 use tokio::sync::{Mutex, mpsc, oneshot};
 
 pub(crate) use self::request::Request;
 use self::worker::Worker;
 use crate::{
     Dialect,
+    database::Database,
     fault::{Cause, Fault},
-    records::{Records, Reply},
+    records::Reply,
 };
 
 /// Callers past this many wait for a place, and hold their own requests meanwhile.
 const MAX_QUEUED: usize = 1024;
-
-/// What the tasks of a store share.
-pub(crate) struct Database<DB: Dialect> {
-    pub(crate) pool: Pool<DB>,
-    pub(crate) records: Records<DB>,
-    /// Where there is one writer, ours queue here. SQLite's own waiting is unfair, and sleeps.
-    writer: Arc<Mutex<()>>,
-}
-
-pub(crate) type Turn = Option<tokio::sync::OwnedMutexGuard<()>>;
-
-impl<DB: Dialect> Database<DB> {
-    pub(crate) fn new(pool: Pool<DB>, records: Records<DB>) -> Self {
-        Self { pool, records, writer: Arc::default() }
-    }
-
-    /// Waits until this store may write. Call it before taking a connection.
-    pub(crate) async fn turn_to_write(&self) -> Turn {
-        if DB::HAS_ONE_WRITER { Some(Arc::clone(&self.writer).lock_owned().await) } else { None }
-    }
-}
 
 struct Job<R> {
     request: R,

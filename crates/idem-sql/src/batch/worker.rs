@@ -11,10 +11,11 @@ use tokio::{
     time::{sleep, timeout},
 };
 
-use super::{Database, Job, Request};
+use super::{Job, Request};
 use crate::{
     Dialect,
     checkout::Checkout,
+    database::{Database, Turn},
     dialect::Replies,
     fault::{Cause, Fault},
     records::Reply,
@@ -66,7 +67,8 @@ impl<DB: Dialect, R: Request> Worker<DB, R> {
     /// Answers `jobs`. If one of them makes the statement fail, each gets a statement of its own.
     async fn serve(&mut self, mut jobs: Vec<Job<R>>) {
         let replies = self.attempt(&mut jobs).await;
-        let blames_one = |fault: &Fault| matches!(fault.cause, Cause::Rejected | Cause::TooLarge);
+        let blames_one =
+            |fault: &Fault| matches!(fault.cause, Cause::Rejected | Cause::TooLarge | Cause::Full);
         if jobs.len() == 1 || !replies.as_ref().is_err_and(blames_one) {
             return answer(jobs, replies);
         }
@@ -79,10 +81,10 @@ impl<DB: Dialect, R: Request> Worker<DB, R> {
 
     async fn attempt(&mut self, jobs: &mut Vec<Job<R>>) -> Result<Replies, Fault> {
         let database = Arc::clone(&self.database);
-        let _turn = if R::WRITES { database.turn_to_write().await } else { None };
+        let _turn = if R::WRITES { self.turn_to_write().await } else { None };
         let (mut connection, since) = match self.held.take() {
             Some(held) => held,
-            None => (Checkout::new(&database.pool).await?, Instant::now()),
+            None => (database.connection().await?, Instant::now()),
         };
 
         jobs.retain(|job| !job.reply.is_closed());
@@ -114,6 +116,14 @@ impl<DB: Dialect, R: Request> Worker<DB, R> {
             self.release();
         }
         Ok(replies)
+    }
+
+    async fn turn_to_write(&mut self) -> Turn {
+        if let Some(turn) = self.database.free_turn() {
+            return turn;
+        }
+        self.release();
+        self.database.turn_to_write().await
     }
 
     fn release(&mut self) {

@@ -50,10 +50,14 @@ pub(crate) trait Engine: Driver {
     const WRITE_READS: bool;
     /// Whether the database has one writer at a time.
     const HAS_ONE_WRITER: bool;
+    /// Ends the connection's transaction, and is silent if it has none.
+    const RESET: &str;
+    /// The options that sqlx reads from a server's URL, with spaces between. `None` for a file.
+    const SERVER_OPTIONS: Option<&str>;
 
     /// Adapts the options of a pool that the store opens for itself.
-    fn configure(options: Options<Self>, _may_create: bool) -> Options<Self> {
-        options
+    fn configure(options: Options<Self>, _may_create: bool) -> Result<Options<Self>, Fault> {
+        Ok(options)
     }
 
     /// Refuses settings that would break the promise. Returns the database's name, if its locks
@@ -88,6 +92,7 @@ pub(crate) trait Engine: Driver {
         match Self::write(connection, records, &[claim]).await?.remove(&claim.id) {
             Some(Reply::Written) => {
                 Self::execute(connection, SAVEPOINT.into()).await?;
+                Self::bar_commits(connection, true).await?;
                 Ok(Opened::Claimed { max_bytes: usize::MAX })
             }
             reply => {
@@ -98,6 +103,17 @@ pub(crate) trait Engine: Driver {
     }
 
     fn begin_statement(isolation: Option<Isolation>) -> String;
+
+    /// Bars or allows commits, where a write after the end of a transaction would be one.
+    async fn bar_commits(_connection: &mut Self::Connection, _bar: bool) -> Result<(), Fault> {
+        Ok(())
+    }
+
+    /// Whether the work's transaction has ended and nothing barred its later writes. It may undo
+    /// the work's writes.
+    async fn has_escaped(_connection: &mut Self::Connection) -> bool {
+        false
+    }
 
     /// What undoes the part of [`begin`](Self::begin) that outlasts the transaction.
     fn after_transaction(_records: &Records<Self>, _id: &RecordId) -> Option<String> {
@@ -111,7 +127,10 @@ pub(crate) trait Engine: Driver {
 }
 
 /// Where the work's writes begin.
-pub(crate) const SAVEPOINT: &str = "SAVEPOINT idem_work";
+const SAVEPOINT: &str = "SAVEPOINT idem_work";
+
+/// Goes back to [`SAVEPOINT`].
+pub(crate) const UNDO: &str = "ROLLBACK TO SAVEPOINT idem_work";
 
 /// The answer to [`Engine::begin`].
 pub(crate) enum Opened {

@@ -61,13 +61,20 @@ impl Engine for MySql {
     const AROUND_HEX: (&str, &str) = ("x'", "'");
     const WRITE_READS: bool = false;
     const HAS_ONE_WRITER: bool = false;
+    // As any `BEGIN` would. A rollback would lose what others wrote there, thinking it committed.
+    const RESET: &str = "COMMIT";
+    const SERVER_OPTIONS: Option<&str> = Some(
+        "charset collation socket ssl-ca ssl-cert ssl-key ssl-mode sslca sslcert sslkey sslmode \
+         statement-cache-capacity time-zone timezone tls-sni-servername",
+    );
 
     async fn inspect(connection: &mut MySqlConnection) -> Result<String, Fault> {
         let hazards = "SHOW VARIABLES WHERE Variable_name = 'autocommit' AND Value = 'OFF' \
+                       OR Variable_name = 'completion_type' AND Value <> 'NO_CHAIN' \
                        OR Variable_name LIKE 't%\\_isolation' AND Value = 'READ-UNCOMMITTED'";
         if !Self::fetch(connection, hazards.into()).await?.is_empty() {
-            let reason = "the store needs sessions with autocommit on, and with an isolation \
-                          level above READ UNCOMMITTED";
+            let reason = "the store needs sessions with autocommit on, completion_type \
+                          NO_CHAIN and an isolation level above READ UNCOMMITTED";
             return Err(Fault::new(Cause::Misconfigured, reason));
         }
         let names = Self::fetch(connection, "SELECT HEX(DATABASE())".into()).await?;
@@ -114,7 +121,11 @@ impl Engine for MySql {
         let releases = join(locks().map(|lock| format!("RELEASE_LOCK({lock})")));
         let rows = Self::fetch(connection, format!("{written}; DO {releases}")).await;
         let written = rows.and_then(|rows| by_id(&rows)).map_err(Fault::after_commit)?;
-        ready.retain(|write| written.get(&write.id) == Some(&write.revision));
+        ready.retain(|write| match written.get(&write.id) {
+            Some(revision) => *revision == write.revision,
+            // It expired at once, as a deletion does, and was purged.
+            None => write.lifetime.is_some(),
+        });
         Ok(ready.iter().map(|write| (write.id, Reply::Written)).collect())
     }
 
@@ -125,7 +136,9 @@ impl Engine for MySql {
         isolation: Option<Isolation>,
     ) -> Result<Opened, Fault> {
         let (lock, read) = (lock_name(records, &claim.id), records.read([&claim.id]));
-        let peek = format!("SELECT @@max_allowed_packet, GET_LOCK({lock}, 0); {read}");
+        // A transaction that was left open would show this read an old snapshot.
+        let reset = Self::RESET;
+        let peek = format!("{reset}; SELECT @@max_allowed_packet, GET_LOCK({lock}, 0); {read}");
         let rows = Self::fetch(connection, peek).await?;
         let (taken, found) = split(&rows)?;
         let found = found.first().map(Self::record).transpose()?.map(|(_, stored)| stored);

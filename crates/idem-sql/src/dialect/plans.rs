@@ -38,9 +38,9 @@ async fn fill<DB: Dialect>(connection: &mut DB::Connection, records: &Records<DB
     DB::execute(connection, sql).await.unwrap();
 }
 
-/// The statements of a read, a listing and a purge.
-fn shared<DB: Dialect>(records: &Records<DB>, locator: &str) -> [String; 3] {
-    [records.read(&IDS), records.unresolved(&[], 256), records.expired(locator, 1000)]
+/// The statements of a read and a listing, and then `purge`.
+fn shared<DB: Dialect>(records: &Records<DB>, purge: String) -> [String; 3] {
+    [records.read(&IDS), records.unresolved(&[], 256), purge]
 }
 
 #[track_caller]
@@ -68,7 +68,9 @@ async fn postgres_uses_its_indexes_also_with_a_plan_cached_while_the_table_was_e
 
     fill(&mut connection, &records, "sha256(n::text::bytea)").await;
     Postgres::execute(&mut connection, format!("ANALYZE {}", records.name)).await.unwrap();
-    let statements = shared(&records, "ctid").into_iter().chain([batch.into()]);
+    let statements = shared(&records, postgres::purge_statement(&records, 1000))
+        .into_iter()
+        .chain([batch.into()]);
     for (sql, index) in statements.zip(["_pkey", "_unresolved", "_expiry", "_pkey on"]) {
         assert_plan(&explain(&mut connection, &sql).await, index, &["Seq Scan"]);
     }
@@ -80,7 +82,8 @@ async fn mysql_uses_its_indexes() {
     let (mut connection, records) = create::<MySql>(&Service::MySql.url()).await;
     fill(&mut connection, &records, "UNHEX(SHA2(n, 256))").await;
     MySql::fetch(&mut connection, format!("ANALYZE TABLE {}", records.name)).await.unwrap();
-    for (sql, index) in shared(&records, "id").into_iter().zip(["PRIMARY", "expiry", "expiry"]) {
+    let statements = shared(&records, records.expired("id", 1000));
+    for (sql, index) in statements.into_iter().zip(["PRIMARY", "expiry", "expiry"]) {
         let explain = format!("EXPLAIN FORMAT=TRADITIONAL {sql}");
         let row = raw_sql(AssertSqlSafe(explain)).fetch_one(&mut connection).await.unwrap();
         let columns = ["type", "key", "Extra"].map(|name| row.get::<Option<String>, _>(name));
@@ -93,7 +96,7 @@ async fn mysql_uses_its_indexes() {
 async fn sqlite_uses_its_indexes() {
     let (mut connection, records) = create::<Sqlite>("sqlite::memory:").await;
     fill(&mut connection, &records, "randomblob(32)").await;
-    let statements = shared(&records, "rowid").into_iter();
+    let statements = shared(&records, sqlite::purge_statement(&records, 1000)).into_iter();
     let statements = statements.chain([sqlite::write_statement(&records, 4)]);
     let indexes = ["(id=? AND namespace=?)", "_unresolved", "_expiry", "(id=? AND namespace=?)"];
     for (sql, index) in statements.zip(indexes) {

@@ -1,9 +1,12 @@
 //! PostgreSQL: a batch is one statement over arrays.
 
 use idem_core::async_trait;
-use sqlx::{AssertSqlSafe, PgConnection, Postgres, error::DatabaseError, postgres::PgQueryResult};
+use sqlx::{
+    AssertSqlSafe, PgConnection, Postgres, error::DatabaseError, postgres::PgQueryResult, raw_sql,
+};
+use sqlx_core::transaction::TransactionManager;
 
-use super::{Backend, Dialect, Driver, Engine, Replies};
+use super::{Backend, Dialect, Driver, Engine, Replies, UNDO};
 use crate::{
     Isolation,
     fault::{Cause, Fault},
@@ -48,6 +51,11 @@ impl Engine for Postgres {
     const PARAMETERS: [&str; 5] = ["$1", "$2", "$3", "$4", "$5"];
     const WRITE_READS: bool = true;
     const HAS_ONE_WRITER: bool = false;
+    const RESET: &str = "BEGIN; ROLLBACK";
+    const SERVER_OPTIONS: Option<&str> = Some(
+        "application_name dbname host hostaddr options password port ssl-ca ssl-cert ssl-key \
+         ssl-mode ssl-root-cert sslcert sslkey sslmode sslrootcert statement-cache-capacity user",
+    );
 
     async fn write(
         connection: &mut PgConnection,
@@ -79,17 +87,34 @@ impl Engine for Postgres {
         format!("BEGIN {}", isolation.map_or("", Isolation::as_sql))
     }
 
+    // No error ends a transaction here, and only session state could bar the writes after one.
+    async fn has_escaped(connection: &mut PgConnection) -> bool {
+        const NO_ACTIVE_TRANSACTION: &str = "25P01";
+        Self::TransactionManager::get_transaction_depth(connection) == 0
+            || raw_sql(UNDO).execute(connection).await.is_err_and(|error| {
+                let code = error.as_database_error().and_then(DatabaseError::code);
+                code.is_some_and(|code| code == NO_ACTIVE_TRANSACTION)
+            })
+    }
+
     async fn purge(
         connection: &mut PgConnection,
         records: &Records<Self>,
         limit: usize,
     ) -> Result<u64, Fault> {
-        let (name, expired) = (&records.name, records.expired("ctid", limit));
-        let sql = format!(
-            "DELETE FROM {name} WHERE ctid = ANY (ARRAY({expired} FOR UPDATE SKIP LOCKED))"
-        );
-        Self::execute(connection, sql).await
+        Self::execute(connection, purge_statement(records, limit)).await
     }
+}
+
+/// A `ctid` names one row in each partition, so the condition stands twice. No index serves the
+/// second.
+pub(super) fn purge_statement(records: &Records<Postgres>, limit: usize) -> String {
+    let (Records { name, namespace, .. }, now) = (records, Postgres::NOW);
+    format!(
+        "DELETE FROM {name} WHERE ctid = ANY (ARRAY({} FOR UPDATE SKIP LOCKED)) \
+         AND coalesce(namespace = '{namespace}' AND expires_at <= {now}, FALSE)",
+        records.expired("ctid", limit),
+    )
 }
 
 fn column<'a, T>(writes: &[&'a Write], field: impl Fn(&'a Write) -> T) -> Vec<T> {

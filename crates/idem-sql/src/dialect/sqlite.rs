@@ -1,5 +1,7 @@
 //! SQLite: a batch is one statement, which the single writer makes atomic.
 
+use std::path::Path;
+
 use idem_core::async_trait;
 use sqlx::{
     AssertSqlSafe, Sqlite, SqliteConnection,
@@ -47,15 +49,31 @@ impl Engine for Sqlite {
     const AROUND_HEX: (&str, &str) = ("x'", "'");
     const WRITE_READS: bool = false;
     const HAS_ONE_WRITER: bool = true;
+    // A savepoint begins a transaction if there is none.
+    const RESET: &str = "SAVEPOINT idem_reset; ROLLBACK";
+    const SERVER_OPTIONS: Option<&str> = None;
 
-    fn configure(options: SqliteConnectOptions, may_create: bool) -> SqliteConnectOptions {
-        let options = options.synchronous(SqliteSynchronous::Full).pragma("fullfsync", "ON");
+    fn configure(
+        options: SqliteConnectOptions,
+        may_create: bool,
+    ) -> Result<SqliteConnectOptions, Fault> {
+        // SQLite's own error names no path. Those that start with `file:` are URIs.
+        if let Some(parent) = options.get_filename().parent().and_then(Path::to_str)
+            && !parent.is_empty()
+            && !parent.starts_with("file:")
+            && matches!(std::fs::exists(parent), Ok(false))
+        {
+            let reason = format!("the directory {parent:?} does not exist");
+            return Err(Fault::new(Cause::Misconfigured, reason));
+        }
+        // With WAL this is the same as `Full`. Without, `Full` can lose a commit to a power cut.
+        let options = options.synchronous(SqliteSynchronous::Extra).pragma("fullfsync", "ON");
         // The journal mode belongs to the file, so it is set only by a store that may create one.
-        if may_create {
+        Ok(if may_create {
             options.create_if_missing(true).journal_mode(SqliteJournalMode::Wal)
         } else {
             options
-        }
+        })
     }
 
     async fn inspect(connection: &mut SqliteConnection) -> Result<String, Fault> {
@@ -93,14 +111,28 @@ impl Engine for Sqlite {
         "BEGIN IMMEDIATE".into()
     }
 
+    // A full disk, an I/O error or `OR ROLLBACK` ends the transaction, and the work may go on.
+    async fn bar_commits(connection: &mut SqliteConnection, bar: bool) -> Result<(), Fault> {
+        let mut handle = connection.lock_handle().await.map_err(Fault::of::<Self>)?;
+        if bar {
+            handle.set_commit_hook(|| false);
+        } else {
+            handle.remove_commit_hook();
+        }
+        Ok(())
+    }
+
     async fn purge(
         connection: &mut SqliteConnection,
         records: &Records<Self>,
         limit: usize,
     ) -> Result<u64, Fault> {
-        let (name, expired) = (&records.name, records.expired("rowid", limit));
-        Self::execute(connection, format!("DELETE FROM {name} WHERE rowid IN ({expired})")).await
+        Self::execute(connection, purge_statement(records, limit)).await
     }
+}
+
+pub(super) fn purge_statement(records: &Records<Sqlite>, limit: usize) -> String {
+    format!("DELETE FROM {} WHERE rowid IN ({})", records.name, records.expired("rowid", limit))
 }
 
 pub(super) fn write_statement(records: &Records<Sqlite>, size: usize) -> String {

@@ -140,14 +140,17 @@ async fn calls_share_commits_within_bounds_and_a_replay_writes_nothing() {
 }
 
 #[tokio::test]
-async fn a_full_sqlite_file_refuses_new_records_and_keeps_the_old() {
+async fn a_full_sqlite_file_refuses_only_what_does_not_fit() {
     let db = Fixture::<Sqlite>::new();
     let cap = "PRAGMA max_page_count = 20";
     let pool = PoolOptions::new().after_connect(move |connection, _| Sqlite::run(connection, cap));
     let store = db.builder().open(pool.connect_lazy(&db.url).unwrap()).await.unwrap();
     let id = fresh_id();
     _ = store.insert(&id, entry(b"old", Lifetime::Kept)).await.unwrap();
-    let refused = store.insert(&fresh_id(), entry(&vec![7; 1 << 20], Lifetime::Kept)).await;
+    let large = vec![7; 1 << 19];
+    let insert = async |bytes| store.insert(&fresh_id(), entry(bytes, Lifetime::Kept)).await;
+    let (refused, fitting) = tokio::join!(insert(&large[..]), insert(b"small"));
     assert_eq!(refused.unwrap_err().kind(), StoreErrorKind::Full);
+    assert_eq!(fitting.unwrap(), Inserted::Applied);
     assert_eq!(store.get(&id).await.unwrap().unwrap().bytes, "old");
 }

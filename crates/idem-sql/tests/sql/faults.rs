@@ -19,6 +19,7 @@ use crate::{
 test_on!(servers: [postgres, mysql] [
     cut_connections_never_run_work_twice,
     a_connection_that_never_answers_is_replaced,
+    a_stalled_database_gives_errors_and_then_heals,
     a_lost_reply_to_commit_is_settled_by_claiming_again,
     a_commit_that_cannot_be_settled_is_left_to_a_retry,
     a_connection_killed_during_the_work_rolls_back,
@@ -71,6 +72,25 @@ async fn a_connection_that_never_answers_is_replaced<DB: Db>(db: Fixture<DB>) {
     eventually(async || store.pool().size() as usize == store.pool().num_idle()).await;
     drop(locker);
     assert_eq!(store.get(&id).await.unwrap(), None);
+}
+
+async fn a_stalled_database_gives_errors_and_then_heals<DB: Db>(db: Fixture<DB>) {
+    let (proxy, shop) = behind_proxy(&db).await;
+    place(&db, &shop, "warm", 1).await.unwrap();
+    let brief = shop.1.settings().to_builder().store_timeout(Duration::from_millis(200));
+    let brief = (shop.0.clone(), shop.1.with_settings(brief.build().unwrap()));
+    let leased = |operation: &idem_core::Operation, value| {
+        let operation = operation.clone();
+        async move { operation.call("alice", "leased", &()).run(async |_| Ok(value)).await }
+    };
+
+    proxy.stall();
+    assert!(matches!(leased(&brief.1, 1).await, Err(Error::Store(_))));
+    assert!(matches!(place(&db, &brief, "a", 5).await, Err(Error::Store(_))));
+    proxy.resume();
+    assert_eq!(leased(&shop.1, 2).await.unwrap().value, 2);
+    assert!(!place(&db, &shop, "a", 6).await.unwrap().is_replay());
+    assert_eq!(db.orders().await, [1, 6]);
 }
 
 async fn a_lost_reply_to_commit_is_settled_by_claiming_again<DB: Db>(db: Fixture<DB>) {
@@ -197,16 +217,4 @@ async fn a_record_over_the_packet_limit_is_too_large_and_fails_no_neighbour() {
     hold(&db, &shop, "a").await.finish(Ending::Succeeded(Payload::raw(huge))).await.unwrap();
     assert!(matches!(place(&db, &shop, "a", 5).await, Err(Error::ResultNotKept { .. })));
     assert_eq!(db.orders().await, [5]);
-}
-
-/// A deadlock ends the transaction under the work, as this rollback does.
-#[tokio::test]
-#[ignore = "needs MariaDB or MySQL"]
-async fn mysql_commits_no_write_that_follows_the_end_of_the_transaction() {
-    let db = Fixture::<MySql>::new();
-    let shop = db.shop().await;
-    let mut claim = hold(&db, &shop, "a").await;
-    MySql::run(&mut claim, &format!("ROLLBACK; {}", db.order(6))).await.unwrap();
-    assert!(matches!(claim.finish(five()).await, Err(Error::NotExecuted { .. })));
-    assert_eq!(db.orders().await, [0; 0]);
 }

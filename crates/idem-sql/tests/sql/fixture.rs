@@ -4,7 +4,7 @@ use std::{error::Error, time::Duration};
 
 use idem_core::{
     Guard, Operation, Settings, async_trait,
-    store::{Entry, Lifetime, Namespace, RecordId, Revision},
+    store::{Entry, Lifetime, Namespace, RecordId, Revision, StoreError, StoreErrorKind},
 };
 use idem_harness::Service;
 use idem_sql::{Builder, Dialect, SqlStore};
@@ -167,4 +167,11 @@ pub(crate) async fn eventually(mut condition: impl AsyncFnMut() -> bool) {
     while !condition().await {
         tokio::time::sleep(Duration::from_millis(20)).await;
     }
+}
+
+#[track_caller]
+pub(crate) fn assert_misconfigured<T: std::fmt::Debug>(result: Result<T, StoreError>, words: &str) {
+    let error = result.unwrap_err();
+    assert_eq!(error.kind(), StoreErrorKind::Misconfigured, "{}", report(&error));
+    assert!(report(&error).contains(words), "{}", report(&error));
 }

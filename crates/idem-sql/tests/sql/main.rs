@@ -7,6 +7,8 @@ mod fixture;
 mod batches;
 mod conformance;
 mod faults;
+mod misuse;
 mod opening;
 mod transactions;
 mod upkeep;
+mod urls;

@@ -1,14 +1,17 @@
-//! Opening a store: its URL, its schema and its table.
+//! Opening a store: its schema, its table and its options.
 
-use std::process::{Command, Stdio};
+use std::{
+    process::{Command, Stdio},
+    time::Duration,
+};
 
-use idem_core::store::{Inserted, Lifetime, Namespace, Store, StoreError, StoreErrorKind};
-use idem_harness::{Port, Service};
+use idem_core::store::{Inserted, Lifetime, Store};
+use idem_harness::Service;
 use idem_sql::{MySqlStore, PgStore, SqlStore, SqliteStore, Table};
-use sqlx::{MySql, Postgres, Sqlite, mysql::MySqlPoolOptions};
+use sqlx::{MySql, Sqlite, mysql::MySqlPoolOptions};
 use twox_hash::XxHash3_64;
 
-use crate::fixture::{Db, Fixture, entry, fresh_id, report};
+use crate::fixture::{Db, Fixture, assert_misconfigured, entry, fresh_id};
 
 test_on!(any: [postgres, mysql, sqlite] [
     ten_processes_create_the_schema_together,
@@ -17,13 +20,6 @@ test_on!(any: [postgres, mysql, sqlite] [
     a_newer_schema_is_refused,
     a_row_of_version_one_is_read,
 ]);
-
-#[track_caller]
-fn assert_misconfigured<T: std::fmt::Debug>(result: Result<T, StoreError>, words: &str) {
-    let error = result.unwrap_err();
-    assert_eq!(error.kind(), StoreErrorKind::Misconfigured, "{}", report(&error));
-    assert!(report(&error).contains(words), "{}", report(&error));
-}
 
 /// The test runs itself as the ten processes. Each opens the store once its input is closed.
 async fn ten_processes_create_the_schema_together<DB: Db>(mut db: Fixture<DB>) {
@@ -117,63 +113,24 @@ fn a_table_name_is_a_plain_identifier_in_any_case() {
 }
 
 #[tokio::test]
-async fn a_url_may_have_spaces_around_it_and_a_table_may_be_a_keyword() {
-    let db = Fixture::<Sqlite>::new();
-    let url = format!(" {}\n", db.url.replace("sqlite:", "SQLite:"));
-    let store = db.builder().table("order".parse().unwrap()).connect(&url).await.unwrap();
-    _ = store.insert(&fresh_id(), entry(b"", Lifetime::Kept)).await.unwrap();
-    assert_eq!(db.numbers("SELECT count(*) FROM \"order\"").await, [1]);
-}
-
-#[tokio::test]
-async fn sqlite_opens_a_file_with_durable_commits_and_nothing_else() {
-    let db = Fixture::<Sqlite>::new();
-    let plain = db.url.replace("?mode=rwc", "");
-    assert_misconfigured(db.builder().create_schema(false).connect(&plain).await, "unable to open");
-    let store = db.builder().connect(&plain).await.unwrap();
-    let settings = "SELECT journal_mode, synchronous FROM pragma_journal_mode, pragma_synchronous";
-    let settings: (String, i64) = sqlx::query_as(settings).fetch_one(store.pool()).await.unwrap();
-    assert_eq!(settings, ("wal".into(), 2));
-
-    for url in ["sqlite::memory:", "sqlite://", "sqlite://name?mode=memory"] {
-        assert_misconfigured(
-            SqliteStore::connect(url, Namespace::default()).await,
-            "without a file",
-        );
-    }
-}
-
-#[tokio::test]
-async fn no_error_shows_the_password() {
-    async fn check<DB: Db>(scheme: &str) {
-        let closed = Port::reserve().unwrap();
-        for url in [
-            format!("{scheme}://shop:hunter2@{}/shop", closed.addr()),
-            format!("{scheme}://shop:hunter2@127.0.0.1:port/shop"),
-            format!("{scheme}://shop:hunter2@{}/shop?sslmode=wrong", closed.addr()),
-            format!("other://shop:hunter2@{}/shop", closed.addr()),
-            "hunter2".into(),
-        ] {
-            let error = SqlStore::<DB>::connect(&url, Namespace::default()).await.unwrap_err();
-            assert!(!error.may_have_applied() && !report(&error).contains("hunter2"), "{url}");
-        }
-    }
-    check::<Postgres>("postgres").await;
-    check::<MySql>("mysql").await;
-    let mistaken = SqliteStore::connect("postgres://shop:hunter2@", Namespace::default()).await;
-    assert_misconfigured(mistaken, "starts with sqlite://");
-}
-
-#[tokio::test]
 #[ignore = "needs MariaDB or MySQL"]
 async fn mysql_sessions_that_would_break_the_promise_are_refused() {
     let db = Fixture::<MySql>::new();
-    for setting in
-        ["SET autocommit = 0", "SET SESSION TRANSACTION ISOLATION LEVEL READ UNCOMMITTED"]
-    {
+    for setting in [
+        "SET autocommit = 0",
+        "SET SESSION TRANSACTION ISOLATION LEVEL READ UNCOMMITTED",
+        "SET completion_type = CHAIN",
+    ] {
         let pool = MySqlPoolOptions::new()
             .after_connect(move |connection, _| MySql::run(connection, setting))
             .connect_lazy(&db.url);
         assert_misconfigured(db.builder().open(pool.unwrap()).await, "autocommit on");
     }
+}
+
+#[tokio::test]
+async fn a_purge_without_a_pause_is_refused() {
+    let db = Fixture::<Sqlite>::new();
+    let opened = db.builder().purge_every(Duration::ZERO).connect(&db.url).await;
+    assert_misconfigured(opened, "`purge_every` is zero");
 }

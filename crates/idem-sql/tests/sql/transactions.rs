@@ -30,7 +30,6 @@ test_on!(any: [postgres, mysql, sqlite] [
     a_duplicate_is_in_progress_or_waits_for_the_result,
     a_replay_does_not_wait_for_an_open_transaction,
     a_nested_transaction_is_a_savepoint,
-    work_that_ends_its_transaction_never_takes_effect_twice,
     work_is_stopped_at_its_time_limit,
     both_modes_share_their_records,
     an_expired_key_runs_again,
@@ -166,8 +165,25 @@ async fn a_replay_does_not_wait_for_an_open_transaction<DB: Db>(db: Fixture<DB>)
     let store = db.builder().open(db.pool(2).await).await.unwrap();
     let shop = (store.clone(), operation(&store));
     place(&db, &shop, "done", 1).await.unwrap();
-    let _claim = hold(&db, &shop, "a").await;
-    assert!(place(&db, &shop, "done", 1).await.unwrap().is_replay());
+    for _ in 0..5 {
+        // Writes before and after the transaction begins, so that a batch comes to wait for it.
+        let writes = async {
+            loop {
+                _ = store.insert(&fresh_id(), entry(b"", Lifetime::Kept)).await.unwrap();
+            }
+        };
+        let replay = async {
+            tokio::time::sleep(Duration::from_millis(20)).await;
+            let claim = hold(&db, &shop, "a").await;
+            tokio::time::sleep(Duration::from_millis(20)).await;
+            assert!(place(&db, &shop, "done", 1).await.unwrap().is_replay());
+            claim.finish(Ending::NotExecuted).await.unwrap();
+        };
+        tokio::select! {
+            () = writes => {}
+            () = replay => {}
+        }
+    }
 }
 
 async fn a_nested_transaction_is_a_savepoint<DB: Db>(db: Fixture<DB>) {
@@ -181,20 +197,6 @@ async fn a_nested_transaction_is_a_savepoint<DB: Db>(db: Fixture<DB>) {
         claim.finish(ending).await.unwrap();
         assert_eq!(db.orders().await, orders);
     }
-}
-
-async fn work_that_ends_its_transaction_never_takes_effect_twice<DB: Db>(db: Fixture<DB>) {
-    let shop = db.shop().await;
-    let mut claim = hold(&db, &shop, "rolled back").await;
-    DB::run(&mut claim, "ROLLBACK").await.unwrap();
-    assert!(matches!(claim.finish(five()).await, Err(Error::NotExecuted { .. })));
-    assert_eq!(db.orders().await, [0; 0]);
-
-    let mut claim = hold(&db, &shop, "committed").await;
-    DB::run(&mut claim, "COMMIT").await.unwrap();
-    drop(claim);
-    assert!(matches!(place(&db, &shop, "committed", 5).await, Err(Error::InProgress { .. })));
-    assert_eq!(db.orders().await, [5]);
 }
 
 async fn work_is_stopped_at_its_time_limit<DB: Db>(db: Fixture<DB>) {
@@ -342,6 +344,24 @@ async fn transactions_leave_a_connection_to_the_batches<DB: Db>(db: Fixture<DB>)
     };
     let second = hold(&db, &shop, "b");
     tokio::join!(second, batch).0.finish(five()).await.unwrap();
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn a_serialization_failure_is_not_executed_and_a_retry_runs() {
+    let db = Fixture::<sqlx::Postgres>::new();
+    let (store, operation) = db.shop().await;
+    let shop = (store.with_isolation(Isolation::Serializable), operation);
+    let mut claims = [hold(&db, &shop, "a").await, hold(&db, &shop, "b").await];
+    // Each reads the table that the other has written to.
+    for claim in &mut claims {
+        sqlx::Postgres::run(claim, &format!("TABLE {}_orders", db.table)).await.unwrap();
+    }
+    let [first, second] = claims;
+    first.finish(five()).await.unwrap();
+    assert!(matches!(second.finish(five()).await, Err(Error::NotExecuted { .. })));
+    assert!(!place(&db, &patient(&shop), "b", 6).await.unwrap().is_replay());
+    assert_eq!(db.orders().await, [5, 6]);
 }
 
 /// Fails to compile if the call's future, around a closure that borrows, is not `Send`.

@@ -3,11 +3,15 @@
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use idem_core::store::{Lifetime, Store};
+use idem_core::store::{Lifetime, Replaced, Store};
+use sqlx::Postgres;
 
 use crate::fixture::{Db, Fixture, entry, eventually, fresh_id};
 
-test_on!(any: [postgres, mysql, sqlite] [nodes_purge_together_and_keep_what_has_not_expired]);
+test_on!(any: [postgres, mysql, sqlite] [
+    nodes_purge_together_and_keep_what_has_not_expired,
+    a_purge_does_not_hide_that_a_delete_applied,
+]);
 
 async fn nodes_purge_together_and_keep_what_has_not_expired<DB: Db>(db: Fixture<DB>) {
     let store = db.store().await;
@@ -26,4 +30,48 @@ async fn nodes_purge_together_and_keep_what_has_not_expired<DB: Db>(db: Fixture<
     eventually(async || db.numbers("SELECT count(*) FROM {table}").await[0] <= 3).await;
     let page = store.unresolved(None, 10.try_into().unwrap()).await.unwrap();
     assert_eq!((page.records.len(), db.numbers("SELECT count(*) FROM {table}").await[0]), (1, 3));
+}
+
+async fn a_purge_does_not_hide_that_a_delete_applied<DB: Db>(db: Fixture<DB>) {
+    let store = db.store().await;
+    let deletes = join_all((0..8).map(async |_| {
+        for _ in 0..25 {
+            let (id, kept) = (fresh_id(), entry(b"", Lifetime::Kept));
+            _ = store.insert(&id, kept).await.unwrap();
+            assert_eq!(store.delete(&id, kept.revision).await.unwrap(), Replaced::Applied);
+        }
+    }));
+    let purges = async {
+        loop {
+            store.purge(100.try_into().unwrap()).await.unwrap();
+        }
+    };
+    tokio::select! {
+        _ = deletes => {}
+        () = purges => {}
+    }
+}
+
+/// Rows of different partitions can have the same `ctid`.
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn a_purge_of_a_partitioned_table_keeps_what_has_not_expired() {
+    let db = Fixture::<Postgres>::new();
+    let store = db.store().await;
+    db.run(
+        "ALTER TABLE {table} RENAME TO {table}_plain; \
+         CREATE TABLE {table} (LIKE {table}_plain INCLUDING ALL) PARTITION BY HASH (id); \
+         CREATE TABLE {table}_0 PARTITION OF {table} FOR VALUES WITH (MODULUS 2, REMAINDER 0); \
+         CREATE TABLE {table}_1 PARTITION OF {table} FOR VALUES WITH (MODULUS 2, REMAINDER 1)",
+    )
+    .await;
+    let lifetimes = [Lifetime::Unresolved, Lifetime::Expires(Duration::from_millis(1))].repeat(50);
+    let insert = async |life| store.insert(&fresh_id(), entry(b"", life)).await.unwrap();
+    join_all(lifetimes.into_iter().map(insert)).await;
+    eventually(async || {
+        store.purge(100.try_into().unwrap()).await.unwrap();
+        db.numbers("SELECT count(expires_at) FROM {table}").await == [0]
+    })
+    .await;
+    assert_eq!(db.numbers("SELECT count(*) FROM {table}").await, [50]);
 }

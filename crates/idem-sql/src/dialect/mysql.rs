@@ -178,25 +178,22 @@ impl Engine for MySql {
         records: &Records<Self>,
         limit: usize,
     ) -> Result<u64, Fault> {
-        let Records { name, namespace, .. } = records;
         // At this level InnoDB locks no gaps, which would hold up inserts.
         let lock = format!(
             "SET TRANSACTION ISOLATION LEVEL READ COMMITTED; BEGIN; {} FOR UPDATE SKIP LOCKED",
             records.expired("id", limit),
         );
         let rows = Self::fetch(connection, lock).await?;
-        let ids = rows.iter().map(Self::id).collect::<Result<Vec<_>, _>>()?;
-        if ids.is_empty() {
-            return Self::execute(connection, "COMMIT".into()).await;
-        }
-        // A scan, which a small table invites, would wait for the rows that were skipped.
-        let delete = format!(
-            "DELETE {name} FROM {name} FORCE INDEX (PRIMARY) \
-             WHERE id IN ({}) AND namespace = '{namespace}'; COMMIT",
-            Records::<Self>::list(&ids),
-        );
-        Self::execute(connection, delete).await
+        let deletes = rows.iter().map(|row| Ok(delete_statement(records, &Self::id(row)?) + ";"));
+        let deletes = deletes.collect::<Result<String, Fault>>()?;
+        Self::execute(connection, deletes + "COMMIT").await
     }
+}
+
+/// One row at a time. For a list MySQL may scan, even with `FORCE INDEX`, and wait for other rows.
+pub(super) fn delete_statement(records: &Records<MySql>, id: &RecordId) -> String {
+    let (Records { name, namespace, .. }, id) = (records, Records::<MySql>::list([id]));
+    format!("DELETE FROM {name} WHERE id = {id} AND namespace = '{namespace}'")
 }
 
 fn lock_name(records: &Records<MySql>, id: &RecordId) -> String {

@@ -6,7 +6,7 @@ use idem_core::store::{Namespace, RecordId};
 use idem_harness::Service;
 use sqlx::{AssertSqlSafe, Connection, MySql, Postgres, Row, Sqlite, raw_sql};
 
-use super::{Driver, postgres, sqlite};
+use super::{Driver, mysql, postgres, sqlite};
 use crate::{Dialect, records::Records, schema};
 
 const IDS: [RecordId; 2] = [RecordId::from_bytes([1; 32]), RecordId::from_bytes([2; 32])];
@@ -82,8 +82,9 @@ async fn mysql_uses_its_indexes() {
     let (mut connection, records) = create::<MySql>(&Service::MySql.url()).await;
     fill(&mut connection, &records, "UNHEX(SHA2(n, 256))").await;
     MySql::fetch(&mut connection, format!("ANALYZE TABLE {}", records.name)).await.unwrap();
-    let statements = shared(&records, records.expired("id", 1000));
-    for (sql, index) in statements.into_iter().zip(["PRIMARY", "expiry", "expiry"]) {
+    let statements = shared(&records, records.expired("id", 1000)).into_iter();
+    let statements = statements.chain([mysql::delete_statement(&records, &IDS[0])]);
+    for (sql, index) in statements.zip(["PRIMARY", "expiry", "expiry", "PRIMARY"]) {
         let explain = format!("EXPLAIN FORMAT=TRADITIONAL {sql}");
         let row = raw_sql(AssertSqlSafe(explain)).fetch_one(&mut connection).await.unwrap();
         let columns = ["type", "key", "Extra"].map(|name| row.get::<Option<String>, _>(name));

@@ -6,12 +6,17 @@ use futures_util::future::join_all;
 use idem_core::store::{Lifetime, Replaced, Store};
 use sqlx::Postgres;
 
-use crate::fixture::{Db, Fixture, entry, eventually, fresh_id};
+use crate::{
+    fixture::{Db, Fixture, entry, eventually, fresh_id},
+    transactions::{five, hold},
+};
 
 test_on!(any: [postgres, mysql, sqlite] [
     nodes_purge_together_and_keep_what_has_not_expired,
     a_purge_does_not_hide_that_a_delete_applied,
 ]);
+
+test_on!(servers: [postgres, mysql] [a_purge_waits_for_no_open_transaction]);
 
 async fn nodes_purge_together_and_keep_what_has_not_expired<DB: Db>(db: Fixture<DB>) {
     let store = db.store().await;
@@ -50,6 +55,22 @@ async fn a_purge_does_not_hide_that_a_delete_applied<DB: Db>(db: Fixture<DB>) {
         _ = deletes => {}
         () = purges => {}
     }
+}
+
+async fn a_purge_waits_for_no_open_transaction<DB: Db>(db: Fixture<DB>) {
+    let shop = db.shop().await;
+    let claim = hold(&db, &shop, "a").await;
+    // Planners choose by how much of the table is to go.
+    for count in [1, 2, 5, 20, 200] {
+        join_all((0..count).map(async |_| {
+            let (id, kept) = (fresh_id(), entry(b"", Lifetime::Kept));
+            _ = shop.0.insert(&id, kept).await.unwrap();
+            _ = shop.0.delete(&id, kept.revision).await.unwrap();
+        }))
+        .await;
+        assert_eq!(shop.0.purge(1000.try_into().unwrap()).await.unwrap(), count);
+    }
+    claim.finish(five()).await.unwrap();
 }
 
 /// Rows of different partitions can have the same `ctid`.

@@ -149,18 +149,20 @@ impl<DB: Dialect> SqlTransaction<DB> {
         DB::TransactionManager::commit(&mut self.connection).await.map_err(Fault::of::<DB>)
     }
 
-    async fn try_rollback(&mut self) -> Result<RolledBack, Fault> {
+    async fn try_rollback(mut self) -> Result<RolledBack, Fault> {
+        if DB::has_escaped(&mut self.connection).await {
+            return Ok(RolledBack::TooLate);
+        }
         DB::bar_commits(&mut self.connection, false).await?;
-        let has_escaped = DB::has_escaped(&mut self.connection).await;
         if self.depth() == 1 {
-            DB::TransactionManager::rollback(&mut self.connection)
-                .await
-                .map_err(Fault::of::<DB>)?;
+            let rolled_back = DB::TransactionManager::rollback(&mut self.connection).await;
+            rolled_back.map_err(Fault::of::<DB>)?;
         } else {
             // sqlx's would do nothing, or go back only to a savepoint.
             DB::execute(&mut self.connection, "ROLLBACK".into()).await?;
         }
-        Ok(if has_escaped { RolledBack::TooLate } else { RolledBack::Whole })
+        self.release().await?;
+        Ok(RolledBack::Whole)
     }
 
     /// Returns the connection to the pool as it was found, or else closes it.
@@ -194,11 +196,9 @@ impl<DB: Dialect> Transaction for SqlTransaction<DB> {
         Ok(())
     }
 
-    async fn rollback(mut self) -> Result<RolledBack, StoreError> {
+    async fn rollback(self) -> Result<RolledBack, StoreError> {
         let store = self.store.clone();
-        let rolled_back = self.try_rollback().await.map_err(|fault| store.error(fault))?;
-        self.release().await.map_err(|fault| store.error(fault))?;
-        Ok(rolled_back)
+        self.try_rollback().await.map_err(|fault| store.error(fault))
     }
 }
 

@@ -81,7 +81,12 @@ async fn work_that_commits_by_itself_does_not_run_again<DB: Db>(db: Fixture<DB>)
     DB::run(&mut claim, "COMMIT").await.unwrap();
     drop(claim);
     assert!(matches!(place(&db, &shop, "a", 5).await, Err(Error::InProgress { .. })));
-    assert_eq!(db.orders().await, [5]);
+
+    let mut claim = hold(&db, &shop, "b").await;
+    DB::run(&mut claim, "COMMIT").await.unwrap();
+    claim.finish(five()).await.unwrap();
+    assert!(place(&db, &shop, "b", 5).await.unwrap().is_replay());
+    assert_eq!(db.orders().await, [5, 5]);
 }
 
 #[tokio::test]

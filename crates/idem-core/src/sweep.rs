@@ -38,15 +38,23 @@
 //! # Ok(()) }
 //! ```
 
-use std::{fmt, num::NonZeroUsize, time::Duration};
+use std::{
+    fmt,
+    num::NonZeroUsize,
+    panic::{AssertUnwindSafe, catch_unwind},
+    sync::Arc,
+    time::Duration,
+};
 
-use futures_util::{StreamExt, stream};
+use futures_util::{FutureExt, StreamExt, future::select, stream::FuturesUnordered};
+use tokio::sync::{Semaphore, oneshot};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use crate::{
     EndingKind, Error, Guard,
+    guard::Ticket,
     reconcile::{Status, Unresolved},
-    runtime::Backoff,
+    runtime::{Backoff, timeout},
 };
 
 /// Calls a guard's reconcilers for the unknown outcomes in its namespace.
@@ -81,11 +89,17 @@ pub struct Sweeping {
     _stop: DropGuard,
 }
 
+/// A pass that is under way. A record counts as busy until its reconciler has answered.
+#[derive(Default)]
+struct Pass {
+    sweep: Sweep,
+    answers: FuturesUnordered<oneshot::Receiver<Found>>,
+}
+
 enum Found {
     Settled,
     Unknown,
     Busy,
-    Unreadable,
 }
 
 impl Sweeper {
@@ -100,8 +114,8 @@ impl Sweeper {
         }
     }
 
-    /// The longest pause between passes. Each is up to half shorter, which spreads nodes out. The
-    /// default is a minute.
+    /// The longest pause between passes. Each is up to half shorter, which spreads nodes out. It
+    /// is also how long a pass waits for its last reconcilers. The default is a minute.
     ///
     /// # Panics
     ///
@@ -135,78 +149,112 @@ impl Sweeper {
     /// Makes a pass now, and then one after each interval, on the guard's runtime.
     pub fn spawn(self) -> Sweeping {
         let (guard, stop) = (self.guard.clone(), CancellationToken::new());
-        guard.runtime().spawn(Box::pin(self.run(stop.clone())));
+        let until_stopped = select(Box::pin(stop.clone().cancelled_owned()), Box::pin(self.run()));
+        guard.runtime().spawn(Box::pin(until_stopped.map(drop)));
         Sweeping { _stop: stop.drop_guard() }
     }
 
     /// Makes one pass. It fails only if the store cannot list its records.
     pub async fn sweep(&self) -> Result<Sweep, Error> {
-        self.sweep_until(&CancellationToken::new()).await
+        let mut pass = Pass::default();
+        let listed = self.visit_all(&mut pass, &self.slots()).await;
+        pass.finish().await;
+        listed.map(|()| pass.sweep)
     }
 
-    async fn run(self, stop: CancellationToken) {
+    async fn run(self) {
         let (runtime, pauses) = (self.guard.runtime(), Backoff::new(self.interval, self.interval));
-        while !stop.is_cancelled() {
-            match self.sweep_until(&stop).await {
-                Ok(_) if stop.is_cancelled() => return,
-                Ok(sweep @ Sweep { unknown, unreadable, .. }) => {
-                    if unknown + unreadable > 0 {
-                        tracing::warn!(unknown, unreadable, "records are left unresolved");
-                    }
-                    (self.on_sweep)(&sweep);
+        let slots = self.slots();
+        loop {
+            let mut pass = Pass::default();
+            match self.visit_all(&mut pass, &slots).await {
+                Ok(()) => {
+                    // A reconciler that hangs keeps its slot, but must not hold up the next pass.
+                    timeout(runtime, self.interval, pass.finish()).await;
+                    self.report(&pass.sweep);
                 }
                 Err(error) => {
                     tracing::warn!(error = &error as &dyn std::error::Error, "a sweep failed");
                 }
             }
-            stop.run_until_cancelled(runtime.sleep(pauses.delay(0, runtime))).await;
+            runtime.sleep(pauses.delay(0, runtime)).await;
         }
     }
 
-    async fn sweep_until(&self, stop: &CancellationToken) -> Result<Sweep, Error> {
-        let records = stream::unfold(self.guard.unresolved(), |mut listing| async move {
-            Some((listing.next().await?, listing))
-        });
-        let visits = records.take_until(stop.cancelled()).map(|record| self.visit(record));
-        let mut visits = visits.buffer_unordered(self.concurrency.get()).boxed();
-
-        // Reconcilers that have begun get to finish, also after the listing has failed.
-        let (mut sweep, mut failure) = (Sweep::default(), None);
-        while let Some(found) = visits.next().await {
-            match found {
-                Ok(Found::Settled) => sweep.settled += 1,
-                Ok(Found::Unknown) => sweep.unknown += 1,
-                Ok(Found::Busy) => sweep.busy += 1,
-                Ok(Found::Unreadable) => sweep.unreadable += 1,
-                Err(error) => failure = Some(error),
-            }
-        }
-        failure.map_or(Ok(sweep), Err)
+    fn slots(&self) -> Arc<Semaphore> {
+        Arc::new(Semaphore::new(self.concurrency.get().min(Semaphore::MAX_PERMITS)))
     }
 
-    async fn visit(&self, record: Result<Unresolved, Error>) -> Result<Found, Error> {
-        let record = match record {
-            Ok(record) if record.status != Status::Unknown => return Ok(Found::Busy),
-            Ok(record) if self.is_resting(&record) => return Ok(Found::Unknown),
-            Ok(record) => record,
-            Err(Error::Unreadable { .. }) => return Ok(Found::Unreadable),
-            Err(error) => return Err(error),
-        };
-        let id = record.id;
-        Ok(match self.guard.reconcile(record).await {
-            Ok(EndingKind::Unknown) => Found::Unknown,
-            Ok(_) => Found::Settled,
-            Err(Error::RecordChanged { .. }) => Found::Busy,
-            Err(error) => {
-                let error = &error as &dyn std::error::Error;
-                tracing::warn!(%id, error, "a record could not be reconciled");
-                Found::Unknown
+    /// Starts a task for each record that is due. It outlives the pass, and the sweeper.
+    async fn visit_all(&self, pass: &mut Pass, slots: &Arc<Semaphore>) -> Result<(), Error> {
+        let mut records = self.guard.unresolved();
+        while let Some(record) = records.next().await {
+            match record {
+                Ok(record) if record.status != Status::Unknown => pass.sweep.busy += 1,
+                Ok(record) if self.is_resting(&record) => pass.sweep.unknown += 1,
+                Ok(record) => {
+                    let slot = slots.clone().acquire_owned().await;
+                    let (guard, answer) = (self.guard.clone(), pass.expect_answer());
+                    // From now, so that a drain does not miss a task that has yet to start.
+                    let ticket = Ticket::new(&guard.operation("sweep"));
+                    self.guard.runtime().spawn(Box::pin(async move {
+                        _ = answer.send(reconcile(&guard, record).await);
+                        drop((slot, ticket));
+                    }));
+                }
+                Err(Error::Unreadable { .. }) => pass.sweep.unreadable += 1,
+                Err(error) => return Err(error),
             }
-        })
+        }
+        Ok(())
+    }
+
+    fn report(&self, sweep: &Sweep) {
+        let Sweep { unknown, unreadable, .. } = *sweep;
+        if unknown + unreadable > 0 {
+            tracing::warn!(unknown, unreadable, "records are left unresolved");
+        }
+        // The panic hook has reported it, and the sweeps must go on.
+        _ = catch_unwind(AssertUnwindSafe(|| (self.on_sweep)(sweep)));
     }
 
     fn is_resting(&self, record: &Unresolved) -> bool {
         record.reconciles.checked_sub(1).is_some_and(|tries| record.idle < self.backoff.step(tries))
+    }
+}
+
+impl Pass {
+    fn expect_answer(&mut self) -> oneshot::Sender<Found> {
+        let (sender, receiver) = oneshot::channel();
+        self.sweep.busy += 1;
+        self.answers.push(receiver);
+        sender
+    }
+
+    async fn finish(&mut self) {
+        while let Some(found) = self.answers.next().await {
+            let count = match found {
+                Ok(Found::Settled) => &mut self.sweep.settled,
+                Ok(Found::Unknown) | Err(_) => &mut self.sweep.unknown,
+                Ok(Found::Busy) => continue,
+            };
+            *count += 1;
+            self.sweep.busy -= 1;
+        }
+    }
+}
+
+async fn reconcile(guard: &Guard, record: Unresolved) -> Found {
+    let id = record.id;
+    match guard.reconcile(record).await {
+        Ok(EndingKind::Unknown) => Found::Unknown,
+        Ok(_) => Found::Settled,
+        Err(Error::RecordChanged { .. }) => Found::Busy,
+        Err(error) => {
+            let error = &error as &dyn std::error::Error;
+            tracing::warn!(%id, error, "a record could not be reconciled");
+            Found::Unknown
+        }
     }
 }
 

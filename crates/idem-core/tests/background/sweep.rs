@@ -137,3 +137,35 @@ async fn a_stopped_sweeper_finishes_the_records_it_took_and_takes_no_more() {
     assert_eq!(asked.lock().len(), 2);
     assert_eq!(Sweeper::new(&guard).sweep().await.unwrap().settled, 3);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_reconciler_that_hangs_holds_up_no_later_pass() {
+    let reconciler = |record: Unresolved| async move {
+        if record.note == "hangs" {
+            std::future::pending::<()>().await;
+        }
+        charged(&record)
+    };
+    let guard = Guard::builder(MemoryStore::new()).reconciler("charge", reconciler).build();
+    leave_unknown(&guard, "charge", "hangs").await;
+    let (report, mut reports) = tokio::sync::mpsc::unbounded_channel();
+    let sweeper = Sweeper::new(&guard).interval(10 * SECOND);
+    let _sweeping = sweeper.on_sweep(move |sweep| _ = report.send(*sweep)).spawn();
+
+    sleep(SECOND).await;
+    leave_unknown(&guard, "charge", "later").await;
+    sleep(20 * SECOND).await;
+
+    let mut next = || reports.try_recv().map(|sweep| (sweep.settled, sweep.busy)).ok();
+    assert_eq!([next(), next()], [Some((0, 1)), Some((1, 1))]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_report_that_panics_does_not_end_the_sweeps() {
+    let guard = node(MemoryStore::new(), &Asked::default(), charged);
+    let _sweeping = Sweeper::new(&guard).on_sweep(|_| panic!("a faulty gauge")).spawn();
+    sleep(SECOND).await;
+    leave_unknown(&guard, "charge", "key").await;
+    sleep(61 * SECOND).await;
+    assert!(guard.unresolved().next().await.is_none());
+}

@@ -11,7 +11,7 @@ use anyhow::Context;
 use axum::{
     Json, Router,
     extract::{Path, State},
-    http::{HeaderMap, StatusCode},
+    http::{HeaderMap, HeaderValue, StatusCode},
     response::{IntoResponse, Response},
     routing::post,
 };
@@ -73,16 +73,24 @@ async fn by_http(
     headers: HeaderMap,
     Json(refund): Json<Refund>,
 ) -> Response {
-    let Some(key) = headers.get("idempotency-key").cloned() else {
+    let Some(key) = headers.get("idempotency-key").map(unquoted) else {
         return (StatusCode::BAD_REQUEST, ErrorCode::KeyMissing.meaning()).into_response();
     };
     // Detached, so that a client who hangs up does not leave the outcome unknown.
     let guard = refunds.operation.guard().clone();
-    let work = async move { refunds.refund(&account, key.as_bytes(), &refund).await };
+    let work = async move { refunds.refund(&account, &key, &refund).await };
     match guard.detach(work).await.map(|outcome| outcome.value).map_err(|error| error.code()) {
         Ok(Ok(receipt)) => (StatusCode::CREATED, receipt).into_response(),
         Ok(Err(NothingToRefund)) => (StatusCode::BAD_REQUEST, "nothing to refund").into_response(),
         Err(code) => (status(code), code.meaning()).into_response(),
+    }
+}
+
+/// Clients send the header quoted or bare, and both must equal the message's id.
+fn unquoted(header: &HeaderValue) -> Vec<u8> {
+    match sfv::Parser::new(header).parse() {
+        Ok(sfv::Item { bare_item: sfv::BareItem::String(key), .. }) => String::from(key).into(),
+        _ => header.as_bytes().into(),
     }
 }
 
@@ -104,7 +112,7 @@ async fn by_queue(refunds: Refunds, message: Message) -> Disposition {
     let Ok(refund) = serde_json::from_slice(message.body()) else {
         return Disposition::DeadLetter(Reason::new(ErrorCode::RequestInvalid, "not a refund"));
     };
-    // With no account the scope is empty, which the guard refuses.
+    // The publisher is trusted to name the account. With none the scope is empty, which the guard refuses.
     let account = message.header_text("account").unwrap_or_default();
     Disposition::of(&refunds.refund(account, &key, &refund).await)
 }
@@ -199,7 +207,7 @@ mod tests {
         let receipt = post("first")?;
         publish("first").await?;
         expect(&["miss", "ran", "hit"]).await;
-        assert_eq!(post("first")?, receipt);
+        assert_eq!(post(r#""first""#)?, receipt);
         publish("second").await?;
         expect(&["hit", "miss", "ran"]).await;
         idem_harness::wait_for("the queue's result", || Ok(post("second").ok()))?;

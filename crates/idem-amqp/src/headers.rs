@@ -2,8 +2,6 @@
 
 use lapin::types::AMQPValue;
 
-pub(crate) const PREFIX: &str = "x-idem-";
-
 /// The queue that the message was taken from.
 pub(crate) const QUEUE: &str = "x-idem-queue";
 /// Where its publisher sent it.
@@ -26,6 +24,13 @@ pub(crate) const DEATH: &str = "x-idem-death";
 
 /// The properties as text, where they cannot be sent as they are.
 pub(crate) const PROPERTIES: &str = "x-idem-properties";
+
+/// Those that each copy gets afresh.
+pub(crate) const WRITTEN: [&str; 8] =
+    [QUEUE, EXCHANGE, ROUTING_KEY, REDELIVERIES, UNKNOWNS, REASON, DETAIL, RECORD];
+
+/// Those that pass from copy to copy.
+pub(crate) const CARRIED: [&str; 5] = [EXPIRATION, USER_ID, CC, DEATH, PROPERTIES];
 
 /// The bytes of a string or a byte array. Clients differ in which they send.
 pub(crate) fn bytes(value: &AMQPValue) -> Option<&[u8]> {

@@ -49,8 +49,8 @@ impl ConsumerBuilder {
         self
     }
 
-    /// Sends dead letters to this exchange, with their routing key. One that it does not route
-    /// still goes to the queue `QUEUE.dead`.
+    /// Sends dead letters to this exchange, with their routing key. One that it does not route,
+    /// or that came from it, still goes to the queue `QUEUE.dead`.
     pub fn dead_letter_exchange(mut self, exchange: impl Into<String>) -> Self {
         self.dead_letter_exchange = Some(exchange.into());
         self

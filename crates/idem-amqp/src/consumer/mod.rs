@@ -13,7 +13,10 @@ use idem_core::{
     runtime::{Backoff, Tokio},
 };
 use lapin::{Connection, ConnectionProperties};
-use tokio::{sync::Semaphore, time::sleep};
+use tokio::{
+    sync::Semaphore,
+    time::{Instant, sleep},
+};
 use tracing::Instrument;
 
 pub use self::builder::ConsumerBuilder;
@@ -25,6 +28,10 @@ use crate::{
 };
 
 const RETRIES: Backoff = Backoff::new(Duration::from_millis(200), Duration::from_secs(5));
+
+/// A subscription that is lost sooner counts as a failed try. Each loss hands messages back, and
+/// a quorum queue drops those that come back too often.
+const STEADY: Duration = Duration::from_secs(10);
 
 /// Takes messages from one queue, and does with each what its handler says.
 ///
@@ -92,7 +99,9 @@ impl Consumer {
         let worker = Arc::new(Worker { handler, republisher, stop: stop.clone() });
         // The prefetch count alone is no bound: handlers outlive a lost channel.
         let slots = Arc::new(Semaphore::new(concurrency.into()));
+        let mut tries = 0;
         loop {
+            let subscribed = Instant::now();
             while let Some(delivery) = subscription.next(&stop).await {
                 let slot = slots.clone().acquire_owned().await;
                 let (worker, channel) = (worker.clone(), subscription.channel.clone());
@@ -102,8 +111,12 @@ impl Consumer {
                 };
                 tokio::spawn(handle.in_current_span());
             }
+            if subscribed.elapsed() >= STEADY {
+                tries = 0;
+            }
             // The old connection closes when its last handler lets go of the channel.
-            let again = resubscribe(&connector, &worker.republisher.queues, concurrency);
+            let again =
+                resubscribe(&connector, &worker.republisher.queues, concurrency, &mut tries);
             match stop.run_until_cancelled(again).await {
                 Some(next) => subscription = next,
                 None => break,
@@ -114,10 +127,15 @@ impl Consumer {
     }
 }
 
-async fn resubscribe(connector: &Connector, queues: &Queues, prefetch: u16) -> Subscription {
-    let mut tries = 0;
+async fn resubscribe(
+    connector: &Connector,
+    queues: &Queues,
+    prefetch: u16,
+    tries: &mut u32,
+) -> Subscription {
     loop {
-        sleep(RETRIES.delay(tries, &Tokio)).await;
+        sleep(RETRIES.delay(*tries, &Tokio)).await;
+        *tries = tries.saturating_add(1);
         match Subscription::open(connector, queues, prefetch).await {
             Ok(subscription) => {
                 tracing::info!("subscribed again");
@@ -127,7 +145,6 @@ async fn resubscribe(connector: &Connector, queues: &Queues, prefetch: u16) -> S
                 tracing::warn!(error = &error as &dyn std::error::Error, "cannot subscribe again");
             }
         }
-        tries = tries.saturating_add(1);
     }
 }
 

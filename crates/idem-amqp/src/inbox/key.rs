@@ -33,7 +33,8 @@ impl Key {
         Self(Source::Header(name.into()))
     }
 
-    /// What `find` returns. It must be the same for every copy of a message.
+    /// What `find` returns. It must be the same for every copy of a message, so it must not read
+    /// what a [delay changes](Message), such as `user_id`.
     pub fn from_fn<K: Into<Vec<u8>>>(
         find: impl Fn(&Message) -> Option<K> + Send + Sync + 'static,
     ) -> Self {

@@ -2,7 +2,11 @@
 
 mod key;
 
-use std::{fmt, panic::AssertUnwindSafe, sync::Arc};
+use std::{
+    fmt,
+    panic::{AssertUnwindSafe, catch_unwind},
+    sync::Arc,
+};
 
 use futures_util::FutureExt;
 use idem_core::{
@@ -26,6 +30,8 @@ pub struct Inbox {
     fingerprint: Reader<Fingerprint>,
     note: Reader<String>,
 }
+
+const NO_CALL: &str = "the key, fingerprint or note function panicked, and nothing ran";
 
 type Reader<T> = Box<dyn Fn(&Message) -> T + Send + Sync>;
 
@@ -152,7 +158,9 @@ impl Inbox {
             let shared = shared.clone();
             Box::pin(async move {
                 let (inbox, work) = &*shared;
-                match inbox.call(&message) {
+                let call = catch_unwind(AssertUnwindSafe(|| inbox.call(&message)));
+                match call.unwrap_or_else(|_| Err(Reason::new(ErrorCode::RequestInvalid, NO_CALL)))
+                {
                     Ok(call) => run(call, message, work).await,
                     Err(reason) => Disposition::DeadLetter(reason),
                 }

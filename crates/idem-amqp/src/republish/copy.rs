@@ -85,7 +85,6 @@ fn excerpt(whole: &str) -> AMQPValue {
 
 /// The publisher's headers, and under other names whatever the broker would act on again.
 fn kept_headers(message: &Message) -> Headers {
-    const MOVED: [&str; 4] = [headers::CC, headers::DEATH, headers::EXPIRATION, headers::USER_ID];
     let properties = message.properties();
     let mut kept = Headers::new();
     for (name, value) in properties.headers().iter().flatten() {
@@ -98,8 +97,8 @@ fn kept_headers(message: &Message) -> Headers {
             name if name.starts_with("x-first-death-") || name.starts_with("x-last-death-") => {
                 continue;
             }
-            name if message.is_copy() && MOVED.contains(&name) => name,
-            name if name.starts_with(headers::PREFIX) => continue,
+            name if headers::WRITTEN.contains(&name) => continue,
+            name if headers::CARRIED.contains(&name) && !message.is_copy() => continue,
             name => name,
         };
         kept.insert(name.into(), value.clone());

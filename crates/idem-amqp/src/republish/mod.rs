@@ -67,7 +67,10 @@ impl Republisher {
             (target, properties) = (Target::Dead, copy::bare(message, source, reason));
         }
 
-        if let (Target::Dead, Some(exchange)) = (target, &self.dead_letter_exchange) {
+        // An exchange that brought the message here would bring its dead letter back, for ever.
+        if let (Target::Dead, Some(exchange)) = (target, &self.dead_letter_exchange)
+            && exchange.as_str() != message.exchange()
+        {
             let route = (exchange.clone(), ShortString::truncated(message.routing_key()));
             let Err(error) = publish(&channel, route, properties.clone(), message).await else {
                 self.idle.lock().push((channel, frame_max));

@@ -144,6 +144,24 @@ async fn a_dead_letter_goes_to_the_given_exchange_or_else_to_the_consumers_own_q
 
 #[tokio::test]
 #[ignore = "needs RabbitMQ"]
+async fn a_dead_letter_exchange_that_leads_back_to_the_queue_makes_no_loop() -> Result<()> {
+    let rig = Rig::new().await?;
+    rig.bind("", "amq.topic").await?;
+    let key = rig.bind("", "amq.direct").await?;
+    let consumer = rig.consumer().dead_letter_exchange("amq.topic");
+    let running = Running::start(consumer, Effects::default().handler(&ship(), fail)).await?;
+    rig.publish_to(("amq.direct", &key), with_id("m1"), "order 7").await?;
+
+    until("the dead letter to come back", || running.handled() >= 2).await?;
+    tokio::select! {
+        dead = rig.take(".dead") => assert_eq!(reason(&dead?), "FINAL_FAILURE"),
+        _ = until("a third round", || running.handled() > 2) => panic!("it goes round"),
+    }
+    rig.finish(running).await
+}
+
+#[tokio::test]
+#[ignore = "needs RabbitMQ"]
 async fn a_dead_letter_does_not_expire_and_names_the_user_who_sent_it() -> Result<()> {
     let rig = Rig::new().await?;
     let running = Running::start(rig.consumer(), Effects::default().handler(&ship(), fail)).await?;

@@ -2,7 +2,7 @@ use std::{future::ready, sync::Arc, time::Instant};
 
 use anyhow::Result;
 use idem_amqp::{
-    Message,
+    Inbox, Key, Message,
     lapin::types::{AMQPValue, FieldArray},
 };
 use idem_core::{
@@ -163,5 +163,21 @@ async fn a_message_whose_delay_queue_was_deleted_is_not_lost() -> Result<()> {
 
     until("both acknowledgements", || running.acks() == 2).await?;
     assert_eq!(effects.count(), 1);
+    rig.finish(running).await
+}
+
+#[tokio::test]
+#[ignore = "needs RabbitMQ"]
+async fn a_key_in_a_header_that_is_named_like_the_consumers_own_survives_a_delay() -> Result<()> {
+    let (rig, seen) = (Rig::new().await?, Seen::default());
+    let (inbox, work) = (Inbox::new(ship(), "warehouse"), busy_for(1, &seen));
+    let handler = inbox.key(Key::header("x-idem-key")).handler(move |message, _| work(message));
+    let running = Running::start(rig.consumer(), handler).await?;
+    let headers = table([("x-idem-key", text("k1")), ("x-idem-user-id", text("forged"))]);
+    rig.publish_to(("", &rig.queue), with_id("m1").with_headers(headers), "order 7").await?;
+
+    until("the second delivery", || running.handled() == 2).await?;
+    assert_eq!(running.acks(), 1);
+    assert_eq!(seen.lock()[1].1.header("x-idem-user-id"), None);
     rig.finish(running).await
 }

@@ -60,6 +60,21 @@ async fn an_inbox_takes_its_key_fingerprint_and_note_from_functions() -> Result<
 }
 
 #[tokio::test]
+async fn a_panic_before_the_work_is_not_an_unknown_outcome() {
+    let inbox = || Inbox::new(ship(), "warehouse");
+    for inbox in [
+        inbox().key(Key::from_fn(|_| -> Option<String> { panic!("a planted panic") })),
+        inbox().fingerprint(|_| panic!("a planted panic")),
+        inbox().note(|_| panic!("a planted panic")),
+    ] {
+        let handler = inbox.handler(|message, _| succeed(message));
+        let handled = handler(Message::new("", "orders", with_id("m1"), "")).await;
+        let invalid = Cause::Error(ErrorCode::RequestInvalid);
+        assert!(matches!(handled, Disposition::DeadLetter(reason) if reason.cause == invalid));
+    }
+}
+
+#[tokio::test]
 async fn the_stored_fingerprint_of_a_message_never_changes() {
     let ship = ship();
     let properties = with_id("m1").with_type("order.created".into());

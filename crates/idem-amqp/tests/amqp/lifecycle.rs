@@ -1,10 +1,11 @@
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use idem_amqp::{Consumer, Error};
-use idem_core::{CancellationToken, runtime::Backoff};
+use idem_amqp::{Consumer, Error, lapin::Connection};
+use idem_core::{CancellationToken, disposition::Disposition, runtime::Backoff};
 use idem_harness::{Port, Proxy, Service};
-use tokio::time::sleep;
+use parking_lot::Mutex;
+use tokio::time::{sleep, timeout};
 
 use crate::rig::{DELAY, Effects, Rig, Running, after, fail, ship, succeed, until};
 
@@ -82,6 +83,49 @@ async fn a_queue_that_is_deleted_and_made_again_is_consumed_again() -> Result<()
     rig.publish("m1", "order 7").await?;
 
     until("the message", || running.acks() == 1).await?;
+    rig.finish(running).await
+}
+
+#[tokio::test]
+#[ignore = "needs RabbitMQ"]
+async fn a_subscription_that_is_lost_again_and_again_is_made_ever_more_slowly() -> Result<()> {
+    let rig = Rig::new().await?;
+    let (proxy, url) = Proxy::for_url(&Service::RabbitMq.url())?;
+    let (deliver, mut deliveries) = tokio::sync::mpsc::unbounded_channel();
+    let handler = move |_| {
+        proxy.cut();
+        _ = deliver.send(Instant::now());
+        async { Disposition::Ack }
+    };
+    let running = Running::start(rig.consumer_at(&url), handler).await?;
+    rig.publish("m1", "order 7").await?;
+
+    let mut times = Vec::new();
+    while times.len() < 6 {
+        times.extend(timeout(Duration::from_mins(2), deliveries.recv()).await?);
+    }
+    // The fifth step is 3.2 seconds, less up to half.
+    assert!(times[5] - times[4] >= Duration::from_millis(1600), "{times:?}");
+    running.stop().await
+}
+
+#[tokio::test]
+#[ignore = "needs RabbitMQ"]
+async fn a_connection_that_goes_silent_is_replaced() -> Result<()> {
+    let (rig, effects) = (Rig::new().await?, Effects::default());
+    let (proxy, first) = Proxy::for_url(&Service::RabbitMq.url())?;
+    let urls = Mutex::new(Some(format!("{first}?heartbeat=1")));
+    let connect = move || {
+        let url = urls.lock().take().unwrap_or_else(|| Service::RabbitMq.url());
+        async move { Connection::connect(&url, <_>::default()).await }
+    };
+    let consumer = Consumer::builder_with(connect, &rig.queue);
+    let running = Running::start(consumer, effects.handler(&ship(), succeed)).await?;
+
+    proxy.stall();
+    rig.publish("m1", "order 7").await?;
+    until("the message", || running.acks() == 1).await?;
+    assert_eq!(effects.count(), 1);
     rig.finish(running).await
 }
 

@@ -1,5 +1,6 @@
 //! The consumer against a real broker. Each test counts the effects of its handler.
 
+mod access;
 mod dead_letters;
 mod delays;
 mod duplicates;

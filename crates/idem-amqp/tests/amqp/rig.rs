@@ -186,6 +186,10 @@ impl Running {
         Ok(Self { dispositions, shutdown, task: tokio::spawn(run) })
     }
 
+    pub(crate) fn handled(&self) -> usize {
+        self.dispositions.lock().len()
+    }
+
     pub(crate) fn acks(&self) -> usize {
         self.dispositions.lock().iter().filter(|found| **found == Disposition::Ack).count()
     }

@@ -36,9 +36,8 @@ async fn a_result_that_would_not_replay_is_refused_and_nothing_changes() -> Resu
         (&["--succeeded", "--status", "101"], "200..600"),
         (&["--succeeded", "--status", "204", "--body", "x"], "has no body"),
         (&["--succeeded", "--status", "200", "--header", "a: b\r\nc: d"], "a header is"),
-        (&["--succeeded", "--status", "200", "--body-file", "no-such-file"], "no-such-file"),
-        (&["--succeeded", "--value", "pay_1"], "not JSON"),
-        (&["--succeeded", "--value", "[18446744073709551616]"], "64 bits"),
+        (&["--succeeded", "--status", "200", "--body-file", "no-such-file"], "cannot read"),
+        (&["--succeeded", "--status", "200", "--header", "Set-Cookie: a=b"], "never replayed"),
         (&["--succeeded", "--value", "1"], "HTTP request"),
     ] {
         site.run(&[&["resolve", &id, "--yes"], args].concat()).is(2, said);
@@ -73,13 +72,40 @@ async fn finding_a_record_by_its_key_takes_the_services_secret() -> Result<()> {
     Ok(())
 }
 
+#[tokio::test(flavor = "multi_thread")]
+async fn a_record_is_found_by_what_an_operator_pastes() -> Result<()> {
+    let site = Site::sqlite().await?;
+    let http = site.guard.operation("http");
+    let id = leave_unknown(&http, r#"order "7""#, "").await;
+    let show = |operation, scope, key| {
+        site.run(&["show", "--operation", operation, "--scope", scope, "--key", key])
+    };
+    show("http", "ada", r#""order \"7\"""#).is(0, &id);
+    show(" http", "ada\r", " order \"7\"\r\n").is(0, &id);
+    show("http", "ada", r#"ORDER "7""#).is(3, "letter case counts");
+    site.run(&["show", &format!("\"{id}\"\r")]).is(0, &id);
+
+    // A key that really has such a spelling comes first.
+    leave_unknown(&http, "8", "").await;
+    let quoted = leave_unknown(&http, r#""8""#, "").await;
+    show("http", "ada", r#""8""#).is(0, &quoted);
+
+    let namespace = format!("{}\r", site.store.namespace().as_str().to_uppercase());
+    let url = format!("{}\r", site.url.replace("sqlite", "SQLite"));
+    let variables = [("IDEM_STORE", &*url), ("IDEM_NAMESPACE", &namespace), ("IDEM_TABLE", "")];
+    run(idem(&["list"]).envs(variables)).is(0, &id);
+    Ok(())
+}
+
 #[test]
 fn a_command_line_that_lacks_something_says_what() {
     for (args, said) in [
         (&["list"][..], "IDEM_STORE"),
         (&["list", "--store", "memory"], "IDEM_NAMESPACE"),
         (&["list", "--store", "Memory", "--namespace", "shop"], "memory store"),
-        (&["list", "--namespace", "a b"], "not a valid name"),
+        (&["list", "--store", "memory", "--namespace", "a b"], "--namespace is not a valid name"),
+        (&["lst"], "similar subcommand"),
+        (&["list", "--jsno"], "'--jsno'"),
         (&["show"], "<ID>"),
         (&["show", "abc"], "64 hex digits"),
         (&["show", "--operation", "", "--scope", "a", "--key", "a"], "1 to 255 bytes"),

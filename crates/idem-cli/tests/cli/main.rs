@@ -5,3 +5,4 @@ mod output;
 mod queue;
 mod site;
 mod stores;
+mod values;

@@ -22,7 +22,7 @@ async fn stored_text_cannot_drive_the_terminal() -> Result<()> {
     site.run(&["list"]).is(0, r#"\u{e0041}\t "blå" हिंदी 注文"#);
     assert_eq!(site.run(&["list"]).out.lines().count(), 2);
 
-    let resolve = ["resolve", &id, "--succeeded", "--status", "200", "--body", UNRULY];
+    let resolve = ["resolve", &id, "--succeeded", "--http", "--status", "200", "--body", UNRULY];
     for args in [
         &["list"][..],
         &["list", "--json"],
@@ -50,7 +50,7 @@ async fn a_stored_result_is_shown_only_when_asked_for() -> Result<()> {
     let odd = BTreeMap::from([(4242, true)]);
     let odd = charge.call("ada", "odd", &()).run(async |_| Ok(odd)).await?.id;
     let http = leave_unknown(&charge, "http", "").await;
-    let response = ["--status", "402", "--body", "card 4242", "--header", "x-card: 4242"];
+    let response = ["--http", "--status", "402", "--body", "card 4242", "--header", "x-card: 4242"];
     site.run(&[&["resolve", &http, "--failed", "-y"], &response[..]].concat()).is(0, "as failed");
 
     for id in [value.to_string(), odd.to_string(), http.clone()] {
@@ -99,9 +99,60 @@ fn no_error_or_help_shows_a_password_or_a_secret() -> Result<()> {
             assert!(ran.code == code && !format!("{ran:?}").contains("hunter2"), "{ran:?}");
         }
     }
-    let variables = ["IDEM_STORE", "IDEM_SECRET", "IDEM_SECRET_HEX"].map(|name| (name, "hunter2"));
+    let variables =
+        ["IDEM_STORE", "IDEM_NAMESPACE", "IDEM_TABLE", "IDEM_SECRET", "IDEM_SECRET_HEX"];
+    let variables = variables.map(|name| (name, "hunter2"));
     let help = run(idem(&["--help"]).envs(variables));
     assert!(help.out.contains("IDEM_SECRET") && !help.out.contains("hunter2"), "{help:?}");
+    Ok(())
+}
+
+#[test]
+fn a_password_or_a_secret_in_the_wrong_place_is_not_quoted() {
+    const URL: &str = r#"redis://app:hunter2"@127.0.0.1:1"#;
+    let id = "0".repeat(64);
+    for (args, variable) in [
+        (&["app:hunter2@127.0.0.1:1", "list"][..], None),
+        (&["list", "--secret", "unquoted", "hunter2"], None),
+        (&["list", "--all=hunter2"], None),
+        (&["show", "hunter2"], None),
+        (&["show", "--hunter2"], None),
+        (&["schema", "password=hunter2"], None),
+        (&["resolve", &id, "--failed", "--status", "500", "--body-file", URL], None),
+        (&["list", "--namespace", URL], None),
+        (&["list"], Some("IDEM_NAMESPACE")),
+        (&["list"], Some("IDEM_TABLE")),
+    ] {
+        let mut command = idem(args);
+        command.env("IDEM_STORE", "memory").env("IDEM_NAMESPACE", "payments");
+        let ran = run(command.envs(variable.map(|name| (name, URL))));
+        assert!(ran.code == 2 && !format!("{ran:?}").contains("hunter2"), "{ran:?}");
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_closed_pipe_changes_no_exit_code_and_is_no_yes() -> Result<()> {
+    let site = Site::sqlite().await?;
+    let code = |args: &[&str]| -> Result<_> {
+        let (_, closed) = std::io::pipe()?;
+        Ok(site.command(args).stdout(closed.try_clone()?).stderr(closed).status()?.code())
+    };
+    assert_eq!(code(&["list"])?, Some(0));
+    let id = leave_unknown(&site.guard.operation("charge"), "a", "").await;
+    for (args, expected) in [
+        (&["list"][..], 0),
+        (&["show", &id, "--json"], 0),
+        (&["purge"], 0),
+        (&["schema"], 0),
+        (&["--help"], 0),
+        (&["lst"], 2),
+        (&["show", &"0".repeat(64)], 3),
+        (&["resolve", &id, "--failed"], 5),
+        (&["resolve", &id, "--failed", "--yes"], 0),
+        (&["resolve", &id, "--failed", "--yes"], 4),
+    ] {
+        assert_eq!(code(args)?, Some(expected), "{args:?}");
+    }
     Ok(())
 }
 

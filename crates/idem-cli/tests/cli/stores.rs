@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::Result;
 use futures_util::future::try_join_all;
 use idem_core::{Claimed, Ending, Error, Failure, Operation};
-use idem_harness::Service;
+use idem_harness::{Proxy, Service};
 use idem_sql::sqlx::{MySql, Postgres};
 use idem_tower::StoredResponse;
 use serde::{Deserialize, Serialize};
@@ -80,7 +80,7 @@ async fn each_ending_decides_what_a_retry_gets(site: Site) -> Result<()> {
     assert!(matches!(retry(&charge, "d").await, Err(Error::ResultNotKept { succeeded: true, .. })));
 
     let response = ["--status", "201", "--body", r#"{"id":1}"#, "--header", "location:  /p/1 "];
-    resolve("e", &[&["--succeeded"], &response[..]].concat()).await;
+    resolve("e", &[&["--succeeded", "--http"], &response[..]].concat()).await;
     let Claimed::Replay(replay) = charge.call("ada", "e", &()).claim().await? else { panic!() };
     let stored = StoredResponse::from_payload(replay.payload)?;
     assert_eq!((stored.status.as_u16(), &stored.body[..]), (201, &br#"{"id":1}"#[..]));
@@ -97,6 +97,7 @@ async fn resolve_refuses_a_live_lease_and_a_record_that_changed(site: Site) -> R
     let charge = site.guard.operation("charge");
     let _running = charge.call("ada", "a", &()).claim().await?;
     let running = charge.record_id("ada", "a")?.to_string();
+    site.run(&["list"]).is(0, "Some leases are live");
     site.run(&["resolve", &running, "--not-executed", "--yes"]).is(4, "lease is live");
     assert!(matches!(retry(&charge, "a").await, Err(Error::InProgress { .. })));
 
@@ -165,6 +166,25 @@ async fn redis_site() -> Result<Site> {
     let url = Service::Redis.url();
     let store = idem_cli::open(&url, namespace()?).await?;
     Ok(Site::on(url, store))
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs Redis, PostgreSQL and MariaDB or MySQL"]
+async fn a_connection_that_closes_while_the_question_is_open_does_not_fail_the_answer() -> Result<()>
+{
+    for mut site in [
+        redis_site().await?,
+        Site::sql::<Postgres>(Service::Postgres.url()).await?,
+        Site::sql::<MySql>(Service::MySql.url()).await?,
+    ] {
+        let id = leave_unknown(&site.guard.operation("charge"), "a", "").await;
+        let (proxy, url) = Proxy::for_url(&site.url)?;
+        site.url = url;
+        let asking = site.until_asked(&["resolve", &id, "--succeeded"])?;
+        proxy.cut();
+        answer(asking, "y\n").is(0, "Resolved");
+    }
+    Ok(())
 }
 
 on!(sqlite: Site::sqlite());

@@ -1,13 +1,15 @@
 //! The command line.
 
-use clap::{Parser, Subcommand};
+use clap::{
+    Parser, Subcommand,
+    error::{ContextKind, ContextValue, ErrorKind},
+};
 
 use crate::{
     list::List,
     resolve::Resolve,
     show::Show,
     store::{Schema, StoreArgs},
-    text::lines,
 };
 
 /// Find and settle the unknown outcomes in an idem store
@@ -46,22 +48,25 @@ pub(crate) enum Command {
 }
 
 impl Args {
-    /// Exits on a bad command line. clap quotes what it does not expect, which may be a store's URL.
+    /// Exits on a bad command line. clap would quote what it did not expect, which may be a
+    /// password or a secret in the wrong place, so only the name of an option is quoted.
     pub(crate) fn read() -> Self {
-        Self::try_parse().unwrap_or_else(|error| {
-            if !error.use_stderr() {
-                error.exit();
+        Self::try_parse().unwrap_or_else(|mut error| {
+            let quoted = match error.kind() {
+                ErrorKind::UnknownArgument => ContextKind::InvalidArg,
+                ErrorKind::InvalidSubcommand => ContextKind::InvalidSubcommand,
+                _ => ContextKind::InvalidValue,
+            };
+            if matches!(error.get(quoted), Some(ContextValue::String(text)) if !is_harmless(text)) {
+                error.insert(quoted, ContextValue::String("…".into()));
+                error.remove(ContextKind::Suggested);
             }
-            let args = std::env::args_os().map(|arg| arg.to_string_lossy().into_owned());
-            let message =
-                args.fold(error.to_string(), |message, arg| match arg.split_once("://") {
-                    Some((_, rest)) if !rest.is_empty() => {
-                        message.replace(&format!("://{rest}"), "://…")
-                    }
-                    _ => message,
-                });
-            eprint!("{}", lines(&message));
-            std::process::exit(error.exit_code())
+            error.exit()
         })
     }
+}
+
+fn is_harmless(text: &str) -> bool {
+    let is_name = |name: &str| name.bytes().all(|byte| byte.is_ascii_alphabetic() || byte == b'-');
+    text.is_empty() || text.strip_prefix('-').is_some_and(is_name)
 }

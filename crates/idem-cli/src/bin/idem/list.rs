@@ -27,16 +27,16 @@ pub(crate) struct List {
 impl List {
     pub(crate) async fn run(self, guard: &Guard) -> Result<(), Stop> {
         // By id, since a store may list a record twice.
-        let (mut found, mut unreadable) = (HashMap::new(), 0);
+        let (mut found, mut unreadable, mut has_live) = (HashMap::new(), 0, false);
         let mut listing = guard.unresolved();
         while let Some(record) = listing.next().await {
             match record {
                 Ok(record) if self.all || record.status == Status::Unknown => {
                     found.insert(record.id, record);
                 }
-                Ok(_) => {}
+                Ok(_) => has_live = true,
                 Err(error @ Error::Unreadable { .. }) => {
-                    eprintln!("warning: {}", text::line(&explain(&error)));
+                    text::tell(&format!("warning: {}", explain(&error)));
                     unreadable += 1;
                 }
                 Err(error) => return Err(error.into()),
@@ -49,7 +49,11 @@ impl List {
         if self.json {
             records.iter().try_for_each(|record| Facts::of(record).write_json(&mut out))?;
         } else if records.is_empty() {
-            eprintln!("No {}.", if self.all { "unresolved records" } else { "unknown outcomes" });
+            text::tell(if self.all { "No unresolved records." } else { "No unknown outcomes." });
+            // Just after a crash, the line above would pass for an all-clear.
+            if has_live {
+                text::tell("Some leases are live, and may yet lapse: --all lists them.");
+            }
         } else {
             let mut rows = vec![["ID", "STATE", "OPERATION", "AGE", "NOTE"].map(String::from)];
             rows.extend(records.into_iter().map(|record| {

@@ -10,6 +10,7 @@ mod show;
 mod stop;
 mod store;
 mod text;
+mod value;
 
 use std::process::ExitCode;
 

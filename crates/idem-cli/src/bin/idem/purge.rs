@@ -22,6 +22,6 @@ pub(crate) async fn run(guard: &Guard) -> Result<(), Stop> {
         if purged < BATCH.get() {
             return Ok(writeln!(stdout(), "Purged {total} expired records.")?);
         }
-        eprint!("{total} so far{line_end}");
+        _ = write!(stderr(), "{total} so far{line_end}");
     }
 }

@@ -1,14 +1,17 @@
 //! What is shown of a record, to people and to programs.
 
-use std::io::{self, Write};
+use std::{
+    io::{self, Write},
+    str::FromStr,
+    time::Duration,
+};
 
 use idem_core::{
     Guard, RecordId,
     reconcile::{Snapshot, Status, Unresolved},
 };
-use serde_json::Value;
 
-use crate::{stop::Stop, text};
+use crate::{stop::Stop, text, value::Value};
 
 /// Named facts, in the order in which they are shown.
 #[derive(Default)]
@@ -25,7 +28,7 @@ impl Facts {
             .add("note", &*record.note)
             .add("attempt", record.attempt.to_string())
             .add("fence", record.fence.get())
-            .add("reconciles", record.reconciles);
+            .add("reconciles", u64::from(record.reconciles));
         facts
     }
 
@@ -35,22 +38,31 @@ impl Facts {
     }
 
     pub(crate) fn write_json(self, mut out: impl Write) -> io::Result<()> {
-        writeln!(out, "{}", text::json(&self.0.into_iter().collect()))
+        let members = self.0.into_iter().map(|(name, value)| (name.into(), value));
+        writeln!(out, "{}", text::json(&Value::Map(members.collect())))
     }
 
     /// A list takes a row for each item.
     pub(crate) fn write_table(self, out: impl Write) -> io::Result<()> {
         let mut rows = Vec::new();
         let mut row = |name: &str, shown| rows.push([name.replace('_', " "), shown]);
-        let plain = |value: &Value| value.as_str().map_or_else(|| value.to_string(), Into::into);
+        let plain = |value| match value {
+            Value::Text(text) => text,
+            value => text::json(&value),
+        };
         for (name, value) in self.0 {
-            match (name, &value, value.as_u64()) {
-                ("age_seconds", _, Some(age)) => {
-                    row("age", text::duration(std::time::Duration::from_secs(age)));
+            match (name, value) {
+                ("age_seconds", Value::Unsigned(age)) => {
+                    let age = Duration::from_secs(age.try_into().unwrap_or(u64::MAX));
+                    row("age", text::duration(age));
                 }
-                ("value", ..) => row(name, value.to_string()),
-                (_, Value::Array(items), _) => items.iter().for_each(|item| row(name, plain(item))),
-                _ => row(name, plain(&value)),
+                ("value", value) => row(name, text::json(&value)),
+                (_, Value::List(items)) => {
+                    for item in items {
+                        row(name, plain(item));
+                    }
+                }
+                (_, value) => row(name, plain(value)),
             }
         }
         text::table(out, &rows)
@@ -63,6 +75,11 @@ pub(crate) fn state(record: &Unresolved) -> &'static str {
         Status::Reconciling => "reconciling",
         Status::Unknown => "unknown",
     }
+}
+
+/// An id as it is pasted, which from JSON is with its quotes.
+pub(crate) fn parse_id(text: &str) -> Result<RecordId, <RecordId as FromStr>::Err> {
+    text.trim().trim_matches('"').parse()
 }
 
 pub(crate) async fn fetch(guard: &Guard, id: RecordId) -> Result<Snapshot, Stop> {

@@ -9,7 +9,7 @@ use idem_core::{
 };
 
 use crate::{
-    record::{Facts, fetch, state},
+    record::{Facts, fetch, parse_id, state},
     result::ResultArgs,
     show::describe,
     stop::{Stop, explain},
@@ -21,6 +21,7 @@ use crate::{
 #[expect(clippy::struct_excessive_bools, reason = "each is a flag")]
 pub(crate) struct Resolve {
     /// The record's id
+    #[arg(value_parser = parse_id)]
     id: RecordId,
     /// The work did not take effect and no longer can: a retry will run it
     #[arg(long, group = "ending")]
@@ -52,9 +53,8 @@ impl Resolve {
         let record = self.admit(fetch(&guard, self.id).await?)?;
         self.result.check_for(&record.operation)?;
 
-        // A question that cannot be put has not been answered.
-        if !self.yes && !confirm(&record, &ending, name).unwrap_or(false) {
-            return Err(Stop::NotConfirmed);
+        if !self.yes {
+            confirm(&record, &ending, name).await?;
         }
         guard.resolve(&record, ending).await.map_err(|error| match error {
             Error::Store(error) if error.may_have_applied() => Stop::Failed(format!(
@@ -83,20 +83,25 @@ impl Resolve {
     }
 }
 
-fn confirm(record: &Unresolved, ending: &Ending, name: &str) -> io::Result<bool> {
+async fn confirm(record: &Unresolved, ending: &Ending, name: &'static str) -> Result<(), Stop> {
     let mut facts = Facts::of(record);
     let consequence = match ending {
         Ending::Succeeded(payload) | Ending::Failed(payload) if payload.is_kept() => {
-            describe(&mut facts, payload, true);
+            describe(&mut facts, payload, true)?;
             "Retries will get this result, and the work will not run again."
         }
         Ending::NotExecuted => "A retry will run the work. If it did happen, it will happen twice.",
         _ => "Retries will get no result, and the work will not run again.",
     };
-    facts.write_table(stderr())?;
-    write!(stderr(), "\n{consequence}\nResolve it as {name}? This cannot be undone. [y/N] ")?;
-
-    let mut answer = String::new();
-    io::stdin().read_line(&mut answer)?;
-    Ok(matches!(answer.trim().to_ascii_lowercase().as_str(), "y" | "yes"))
+    let ask = move || -> io::Result<String> {
+        facts.write_table(stderr())?;
+        write!(stderr(), "\n{consequence}\nResolve it as {name}? This cannot be undone. [y/N] ")?;
+        io::stdin().lines().next().unwrap_or(Ok(String::new()))
+    };
+    // On another thread, so that the store's client notices a connection that closes meanwhile.
+    match tokio::task::spawn_blocking(ask).await {
+        Ok(Ok(answer)) if matches!(&*answer.trim().to_ascii_lowercase(), "y" | "yes") => Ok(()),
+        // A question that cannot be put has not been answered.
+        _ => Err(Stop::NotConfirmed),
+    }
 }

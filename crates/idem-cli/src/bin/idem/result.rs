@@ -6,9 +6,11 @@ use clap::ArgGroup;
 use http::{HeaderName, HeaderValue, StatusCode, header::CONTENT_TYPE};
 use idem_core::Payload;
 use idem_tower::{DEFAULT_OPERATION, StoredResponse};
-use serde_json::Value;
 
-use crate::stop::{Stop, explain};
+use crate::{
+    stop::{Stop, explain},
+    value::{self, DigitKeys},
+};
 
 #[derive(clap::Args)]
 #[command(
@@ -29,9 +31,15 @@ pub(crate) struct ResultArgs {
     /// One of its headers. Content-Type is application/json for JSON, unless you give another
     #[arg(long, group = "http", value_name = "NAME: VALUE")]
     header: Vec<String>,
+    /// The record is an HTTP layer's, though its operation is not called `http`
+    #[arg(long = "http", group = "http")]
+    named_layer: bool,
     /// What a guarded function returned, or its final error, as JSON
     #[arg(long, value_name = "JSON", allow_hyphen_values = true)]
     value: Option<String>,
+    /// The type of the value's map keys that are all digits, if it has any
+    #[arg(long, requires = "value", conflicts_with_all = ["status", "not_executed"], ignore_case = true, value_name = "TYPE")]
+    digit_keys: Option<DigitKeys>,
 }
 
 impl ResultArgs {
@@ -42,24 +50,34 @@ impl ResultArgs {
                 "--succeeded takes a status below 400, and --failed one from 400 on",
             )),
             (Some(status), _) => Ok(self.response(status)?.to_payload()),
-            (None, Some(json)) => value(json),
+            (None, Some(json)) => {
+                let value = value::parse(json, self.digit_keys)
+                    .map_err(|fault| Stop::Usage(format!("--value {fault}")))?;
+                Payload::encode(&value).map_err(|error| Stop::Usage(explain(&error)))
+            }
             (None, None) => Ok(Payload::not_kept("")),
         }
     }
 
+    /// A record does not say which kind of result its callers read, but its operation hints at it.
     pub(crate) fn check_for(&self, operation: &str) -> Result<(), Stop> {
-        if self.value.is_some() && operation == DEFAULT_OPERATION {
-            return Err(Stop::usage(
-                "this record is an HTTP request's: give --status, not --value",
-            ));
+        let is_http = self.named_layer || operation == DEFAULT_OPERATION;
+        match (self.status, &self.value) {
+            (_, Some(_)) if is_http => {
+                Err(Stop::usage("this record is an HTTP request's: give --status, not --value"))
+            }
+            (Some(_), _) if !is_http => Err(Stop::Usage(format!(
+                "the operation is {operation:?}: give --value if that is a guarded function or an \
+                 inbox, which cannot replay a response, or add --http if it is an HTTP layer"
+            ))),
+            _ => Ok(()),
         }
-        Ok(())
     }
 
     fn response(&self, status: u16) -> Result<StoredResponse, Stop> {
         let body = match &self.body_file {
             Some(path) => fs::read(path)
-                .map_err(|error| Stop::Usage(format!("cannot read {}: {error}", path.display())))?,
+                .map_err(|error| Stop::Usage(format!("cannot read --body-file: {error}")))?,
             None => self.body.clone().unwrap_or_default().into_bytes(),
         };
         if matches!(status, 204 | 205 | 304) && !body.is_empty() {
@@ -78,6 +96,11 @@ impl ResultArgs {
             let json = HeaderValue::from_static("application/json");
             response.headers.entry(CONTENT_TYPE).or_insert(json);
         }
+        let stored = StoredResponse::from_payload(response.to_payload()).expect("just encoded");
+        if let Some(name) = response.headers.keys().find(|name| !stored.headers.contains_key(*name))
+        {
+            return Err(Stop::Usage(format!("a {name} header is never replayed: leave it out")));
+        }
         Ok(response)
     }
 }
@@ -85,26 +108,4 @@ impl ResultArgs {
 fn header(text: &str) -> Option<(HeaderName, HeaderValue)> {
     let (name, value) = text.split_once(':')?;
     Some((name.trim().parse().ok()?, value.trim().parse().ok()?))
-}
-
-fn value(json: &str) -> Result<Payload, Stop> {
-    let value: Value = serde_json::from_str(json).map_err(|error| {
-        Stop::Usage(format!("--value is not JSON (a string needs its own quotes): {error}"))
-    })?;
-    if has_rounded_integer(&value) {
-        return Err(Stop::usage("--value has a number that does not fit in 64 bits"));
-    }
-    Payload::encode(&value).map_err(|error| Stop::Usage(explain(&error)))
-}
-
-/// `serde_json` reads an integer that is out of its range as the nearest float.
-fn has_rounded_integer(value: &Value) -> bool {
-    match value {
-        Value::Number(number) => {
-            number.is_f64() && number.as_f64().is_some_and(|float| float.abs() >= 2f64.powi(63))
-        }
-        Value::Array(items) => items.iter().any(has_rounded_integer),
-        Value::Object(members) => members.values().any(has_rounded_integer),
-        _ => false,
-    }
 }

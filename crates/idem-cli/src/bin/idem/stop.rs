@@ -4,7 +4,7 @@ use std::{io, process::ExitCode};
 
 use idem_core::{Error, ErrorCode, store::StoreError};
 
-use crate::text::line;
+use crate::text::tell;
 
 pub(crate) enum Stop {
     Failed(String),
@@ -32,7 +32,7 @@ impl Stop {
                 (5, "not confirmed, so nothing changed (--yes skips the question)".into())
             }
         };
-        eprintln!("error: {}", line(&message));
+        tell(&format!("error: {message}"));
         ExitCode::from(code)
     }
 }

@@ -2,6 +2,7 @@
 
 use std::{
     io::{Write, stdout},
+    str::FromStr,
     sync::Arc,
 };
 
@@ -17,9 +18,12 @@ use idem_sql::{
     sqlx::{Database, MySql, Postgres, Sqlite},
 };
 
-use crate::stop::{Stop, explain};
+use crate::{
+    stop::{Stop, explain},
+    text::tell,
+};
 
-// The URL and the secrets are plain strings: clap quotes a value that it fails to parse.
+// All are plain strings and hidden from the help: any of them may hold a password by mistake.
 #[derive(clap::Args)]
 #[command(next_help_heading = "The store")]
 pub(crate) struct StoreArgs {
@@ -27,11 +31,17 @@ pub(crate) struct StoreArgs {
     #[arg(long, global = true, env = "IDEM_STORE", hide_env_values = true, value_name = "URL")]
     store: Option<String>,
     /// The service's namespace
-    #[arg(long, global = true, env = "IDEM_NAMESPACE", value_name = "NAME")]
-    namespace: Option<Namespace>,
-    /// The SQL table of records
-    #[arg(long, global = true, env = "IDEM_TABLE", default_value_t, value_name = "NAME")]
-    table: Table,
+    #[arg(
+        long,
+        global = true,
+        env = "IDEM_NAMESPACE",
+        hide_env_values = true,
+        value_name = "NAME"
+    )]
+    namespace: Option<String>,
+    /// The SQL table of records, if it is not `idem_records`
+    #[arg(long, global = true, env = "IDEM_TABLE", hide_env_values = true, value_name = "NAME")]
+    table: Option<String>,
     /// The service's secret, to find a record by its key. Prefer the variable: others can see flags
     #[arg(
         long,
@@ -73,15 +83,12 @@ impl StoreArgs {
     /// nothing to settle.
     pub(crate) async fn open(&self) -> Result<Guard, Stop> {
         let url = self.url().ok_or_else(|| Stop::usage("give --store, or set IDEM_STORE"))?;
-        let namespace = self.namespace.clone();
-        let namespace =
-            namespace.ok_or_else(|| Stop::usage("give --namespace, or set IDEM_NAMESPACE"))?;
-        let secret = self.secret()?;
+        let (namespace, table, secret) = (self.namespace()?, self.table()?, self.secret()?);
 
         let store = match Dialect::of(url) {
-            Some(Dialect::Postgres) => self.attach::<Postgres>(url, namespace).await?,
-            Some(Dialect::Mysql) => self.attach::<MySql>(url, namespace).await?,
-            Some(Dialect::Sqlite) => self.attach::<Sqlite>(url, namespace).await?,
+            Some(Dialect::Postgres) => attach::<Postgres>(url, namespace, table).await?,
+            Some(Dialect::Mysql) => attach::<MySql>(url, namespace, table).await?,
+            Some(Dialect::Sqlite) => attach::<Sqlite>(url, namespace, table).await?,
             None if scheme(url) == "memory" => {
                 return Err(Stop::usage("a memory store is out of reach outside its own process"));
             }
@@ -91,22 +98,24 @@ impl StoreArgs {
             })?,
         };
         if is_unused(&store).await? {
-            eprintln!("warning: no call was ever made in namespace {}", store.namespace());
+            tell(&format!("warning: no call was ever made in namespace {}", store.namespace()));
         }
         Ok(secret.into_iter().fold(Guard::builder(store), idem_core::GuardBuilder::secret).build())
     }
 
-    async fn attach<DB: idem_sql::Dialect>(
-        &self,
-        url: &str,
-        namespace: Namespace,
-    ) -> Result<Arc<dyn Store>, StoreError> {
-        let builder = SqlStore::<DB>::builder(namespace).table(self.table.clone());
-        Ok(Arc::new(builder.create_schema(false).purge_every(None).connect(url).await?))
+    fn url(&self) -> Option<&str> {
+        trimmed(self.store.as_ref())
     }
 
-    fn url(&self) -> Option<&str> {
-        given(self.store.as_ref()).map(str::trim)
+    fn namespace(&self) -> Result<Namespace, Stop> {
+        let name = trimmed(self.namespace.as_ref());
+        let name = name.ok_or_else(|| Stop::usage("give --namespace, or set IDEM_NAMESPACE"))?;
+        parse_name("--namespace", name)
+    }
+
+    fn table(&self) -> Result<Table, Stop> {
+        trimmed(self.table.as_ref())
+            .map_or(Ok(Table::default()), |name| parse_name("--table", name))
     }
 
     fn secret(&self) -> Result<Option<Secret>, Stop> {
@@ -124,6 +133,26 @@ impl StoreArgs {
     }
 }
 
+async fn attach<DB: idem_sql::Dialect>(
+    url: &str,
+    namespace: Namespace,
+    table: Table,
+) -> Result<Arc<dyn Store>, StoreError> {
+    let builder = SqlStore::<DB>::builder(namespace).table(table);
+    Ok(Arc::new(builder.create_schema(false).purge_every(None).connect(url).await?))
+}
+
+/// The error has `subject` where it would quote the name.
+fn parse_name<T: FromStr<Err: ToString>>(subject: &str, name: &str) -> Result<T, Stop> {
+    let unquoted = |error: T::Err| error.to_string().replace(&format!("{name:?}"), subject);
+    name.parse().map_err(|error| Stop::Usage(unquoted(error)))
+}
+
+/// A file of variables may leave a space or a carriage return on each.
+fn trimmed(value: Option<&String>) -> Option<&str> {
+    value.map(|value| value.trim()).filter(|value| !value.is_empty())
+}
+
 /// An empty variable counts as unset.
 fn given(value: Option<&String>) -> Option<&str> {
     value.map(String::as_str).filter(|value| !value.is_empty())
@@ -134,7 +163,7 @@ async fn is_unused(store: &Arc<dyn Store>) -> Result<bool, Error> {
     let random = Secret::new(keys::random()).expect("a UUID is long enough");
     match Guard::builder(store.clone()).secret(random).build().verify_secret().await {
         Ok(()) => Ok(true),
-        Err(Error::SecretMismatch { .. }) => Ok(false),
+        Err(Error::SecretMismatch { .. } | Error::Unreadable { .. }) => Ok(false),
         Err(error) => Err(error),
     }
 }
@@ -159,9 +188,9 @@ impl Dialect {
 impl Schema {
     pub(crate) fn run(self, store: &StoreArgs) -> Result<(), Stop> {
         let sql = match self.dialect.or_else(|| Dialect::of(store.url()?)) {
-            Some(Dialect::Postgres) => PgStore::schema(&store.table),
-            Some(Dialect::Mysql) => MySqlStore::schema(&store.table),
-            Some(Dialect::Sqlite) => SqliteStore::schema(&store.table),
+            Some(Dialect::Postgres) => PgStore::schema(&store.table()?),
+            Some(Dialect::Mysql) => MySqlStore::schema(&store.table()?),
+            Some(Dialect::Sqlite) => SqliteStore::schema(&store.table()?),
             None => {
                 return Err(Stop::usage(
                     "only SQL stores have a schema: name postgres, mysql or sqlite",

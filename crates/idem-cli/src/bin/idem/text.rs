@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use serde_json::Value;
+use crate::value::Value;
 
 /// `text` on one line, with what a terminal would act on written as an escape.
 pub(crate) fn line(text: &str) -> String {
@@ -21,9 +21,9 @@ pub(crate) fn line(text: &str) -> String {
     shown
 }
 
-/// Like [`line()`], but it keeps line ends.
-pub(crate) fn lines(text: &str) -> String {
-    text.split('\n').map(line).collect::<Vec<_>>().join("\n")
+/// Writes a line to standard error. `eprintln!` would panic if nobody reads that any more.
+pub(crate) fn tell(message: &str) {
+    _ = writeln!(io::stderr(), "{}", line(message));
 }
 
 /// `bytes` as text, with those that are not UTF-8 as `\xNN`.
@@ -38,7 +38,7 @@ pub(crate) fn lossless(bytes: &[u8]) -> String {
 /// One line of JSON. `serde_json` escapes only the ASCII controls, and terminals act on more.
 pub(crate) fn json(value: &Value) -> String {
     let mut shown = String::new();
-    for c in value.to_string().chars() {
+    for c in serde_json::to_string(value).expect("its keys are ones that JSON has").chars() {
         if is_inert(c) {
             shown.push(c);
         } else {

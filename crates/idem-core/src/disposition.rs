@@ -123,8 +123,10 @@ impl From<&Error> for Disposition {
         match error {
             Error::ResultNotKept { succeeded: true, .. } => Self::Ack,
             Error::ResultNotKept { .. } => Self::DeadLetter(reason(Cause::FinalFailure)),
-            // A wrong secret is the consumer's fault, and would set every message aside.
-            Error::OutcomeUnknown { source: Some(_), .. } | Error::SecretMismatch { .. } => {
+            // A secret that is wrong or cannot be checked would set every message aside.
+            Error::OutcomeUnknown { source: Some(_), .. }
+            | Error::SecretMismatch { .. }
+            | Error::Unreadable { id: RecordId::SECRET_CHECK, .. } => {
                 Self::Redeliver(reason(Cause::Error(code)))
             }
             _ if code.is_retryable() => Self::Redeliver(reason(Cause::Error(code))),

@@ -74,7 +74,10 @@ where
             (
                 Target::Delay,
                 Cause::Error(
-                    ErrorCode::StoreError | ErrorCode::Overloaded | ErrorCode::SecretMismatch,
+                    ErrorCode::StoreError
+                    | ErrorCode::Overloaded
+                    | ErrorCode::SecretMismatch
+                    | ErrorCode::RecordUnreadable,
                 ),
             ) => {
                 tracing::warn!(cause, "delaying a message");

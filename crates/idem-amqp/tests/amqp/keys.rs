@@ -68,9 +68,9 @@ async fn a_panic_before_the_work_is_not_an_unknown_outcome() {
         inbox().note(|_| panic!("a planted panic")),
     ] {
         let handler = inbox.handler(|message, _| succeed(message));
-        let handled = handler(Message::new("", "orders", with_id("m1"), "")).await;
+        let fate = handler(Message::new("", "orders", with_id("m1"), "")).await;
         let invalid = Cause::Error(ErrorCode::RequestInvalid);
-        assert!(matches!(handled, Disposition::DeadLetter(reason) if reason.cause == invalid));
+        assert!(matches!(fate, Disposition::DeadLetter(reason) if reason.cause == invalid));
     }
 }
 

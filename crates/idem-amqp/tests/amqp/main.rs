@@ -7,3 +7,5 @@ mod duplicates;
 mod keys;
 mod lifecycle;
 mod rig;
+#[cfg(feature = "tls")]
+mod tls;

@@ -1,10 +1,10 @@
 use idem_core::{
-    Ending, ErrorCode, Failure, Guard, Operation, Settings,
+    Ending, ErrorCode, Failure, Guard, Operation, RecordId, Settings,
     disposition::{Cause, Disposition},
     identity::Secret,
     memory::MemoryStore,
     reconcile::Unresolved,
-    store::StoreErrorKind,
+    store::{Entry, Lifetime, Revision, Store, StoreErrorKind},
 };
 use idem_testkit::{Fault, FaultyStore, Method};
 
@@ -138,4 +138,19 @@ async fn a_consumer_with_the_wrong_secret_sets_nothing_aside() {
     let other = Guard::builder(store).secret(Secret::new([7; 32]).unwrap()).build();
     let fate = deliver(&other.operation("ship"), "a", never()).await;
     assert_eq!(fate, Fate::Redeliver(Cause::Error(ErrorCode::SecretMismatch)));
+}
+
+#[tokio::test]
+async fn an_unreadable_record_sets_its_own_message_aside_and_a_check_value_none() {
+    let unreadable = Cause::Error(ErrorCode::RecordUnreadable);
+    let check_value = RecordId::from_bytes(*b"idem.secret-check.v1\0\0\0\0\0\0\0\0\0\0\0\0");
+    for (id, fate) in [
+        (ship().record_id("scope", "key").unwrap(), Fate::DeadLetter(unreadable)),
+        (check_value, Fate::Redeliver(unreadable)),
+    ] {
+        let store = MemoryStore::new();
+        let junk = Entry { revision: Revision(1), bytes: b"\xff", lifetime: Lifetime::Kept };
+        _ = store.insert(&id, junk).await.unwrap();
+        assert_eq!(deliver(&Guard::new(store).operation("ship"), "a", never()).await, fate);
+    }
 }

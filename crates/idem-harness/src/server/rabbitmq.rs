@@ -7,7 +7,7 @@ use anyhow::Result;
 use tempfile::TempDir;
 
 use crate::program::companion;
-use crate::{Port, Process, Ready, Service, output_of};
+use crate::{Certificates, Port, Process, Ready, Service, output_of};
 
 /// For every Erlang VM that the scripts start: no epmd daemon, loopback only, no spinning when idle.
 const ERL_FLAGS: &str = "-start_epmd false -kernel inet_dist_use_interface {127,0,0,1} \
@@ -33,6 +33,20 @@ struct Node {
 impl RabbitMq {
     /// Starts a broker.
     pub fn start() -> Result<Self> {
+        Self::start_with("")
+    }
+
+    /// Starts a broker that also speaks TLS on `port`.
+    pub fn start_with_tls(certificates: &Certificates, port: &Port) -> Result<Self> {
+        Self::start_with(&format!(
+            "listeners.ssl.1 = {}\nssl_options.certfile = {}\nssl_options.keyfile = {}\n",
+            port.addr(),
+            certificates.cert().display(),
+            certificates.key().display(),
+        ))
+    }
+
+    fn start_with(configuration: &str) -> Result<Self> {
         let program = Service::RabbitMq.program()?;
         let node = Node {
             amqp: Port::reserve()?,
@@ -40,6 +54,7 @@ impl RabbitMq {
             epmd: Port::reserve()?,
             dir: super::data_dir("rabbitmq")?,
         };
+        std::fs::write(node.dir.path().join("rabbitmq.conf"), configuration)?;
 
         // Left to itself, Erlang starts epmd as a daemon that outlives the node.
         let mut epmd = companion(&program, "epmd");
@@ -91,9 +106,9 @@ impl Node {
             ("RABBITMQ_LOG_BASE", dir.into()),
             ("RABBITMQ_LOGS", "-".into()),
             ("RABBITMQ_PID_FILE", dir.join("pid").into()),
+            ("RABBITMQ_CONFIG_FILE", dir.join("rabbitmq.conf").into()),
             // These files don't exist. Naming them keeps the system's configuration out.
             ("RABBITMQ_CONF_ENV_FILE", dir.join("rabbitmq-env.conf").into()),
-            ("RABBITMQ_CONFIG_FILE", dir.join("rabbitmq").into()),
             ("RABBITMQ_ADVANCED_CONFIG_FILE", dir.join("advanced.config").into()),
             ("RABBITMQ_ENABLED_PLUGINS_FILE", dir.join("enabled_plugins").into()),
         ]

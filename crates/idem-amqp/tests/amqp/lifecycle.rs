@@ -114,7 +114,7 @@ async fn a_subscription_that_is_lost_again_and_again_is_made_ever_more_slowly() 
 async fn a_connection_that_goes_silent_is_replaced() -> Result<()> {
     let (rig, effects) = (Rig::new().await?, Effects::default());
     let (proxy, first) = Proxy::for_url(&Service::RabbitMq.url())?;
-    let urls = Mutex::new(Some(format!("{first}?heartbeat=1")));
+    let urls = Mutex::new(Some(format!("{first}?heartbeat=2")));
     let connect = move || {
         let url = urls.lock().take().unwrap_or_else(|| Service::RabbitMq.url());
         async move { Connection::connect(&url, <_>::default()).await }

@@ -54,7 +54,7 @@ impl Resolve {
         self.result.check_for(&record.operation)?;
 
         if !self.yes {
-            confirm(&record, &ending, name).await?;
+            confirm(&record, &ending, name)?;
         }
         guard.resolve(&record, ending).await.map_err(|error| match error {
             Error::Store(error) if error.may_have_applied() => Stop::Failed(format!(
@@ -83,7 +83,7 @@ impl Resolve {
     }
 }
 
-async fn confirm(record: &Unresolved, ending: &Ending, name: &'static str) -> Result<(), Stop> {
+fn confirm(record: &Unresolved, ending: &Ending, name: &str) -> Result<(), Stop> {
     let mut facts = Facts::of(record);
     let consequence = match ending {
         Ending::Succeeded(payload) | Ending::Failed(payload) if payload.is_kept() => {
@@ -93,14 +93,13 @@ async fn confirm(record: &Unresolved, ending: &Ending, name: &'static str) -> Re
         Ending::NotExecuted => "A retry will run the work. If it did happen, it will happen twice.",
         _ => "Retries will get no result, and the work will not run again.",
     };
-    let ask = move || -> io::Result<String> {
+    let ask = || -> io::Result<String> {
         facts.write_table(stderr())?;
         write!(stderr(), "\n{consequence}\nResolve it as {name}? This cannot be undone. [y/N] ")?;
         io::stdin().lines().next().unwrap_or(Ok(String::new()))
     };
-    // On another thread, so that the store's client notices a connection that closes meanwhile.
-    match tokio::task::spawn_blocking(ask).await {
-        Ok(Ok(answer)) if matches!(&*answer.trim().to_ascii_lowercase(), "y" | "yes") => Ok(()),
+    match ask() {
+        Ok(answer) if matches!(&*answer.trim().to_ascii_lowercase(), "y" | "yes") => Ok(()),
         // A question that cannot be put has not been answered.
         _ => Err(Stop::NotConfirmed),
     }

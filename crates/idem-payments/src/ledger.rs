@@ -22,7 +22,7 @@ pub(crate) struct Charge {
     #[serde(flatten)]
     pub(crate) receipt: Receipt,
     pub(crate) account: String,
-    /// The [`reference`] of the attempt that made it. A request without a key has none.
+    /// The [`reference()`] of the attempt that made it. A request without a key has none.
     pub(crate) reference: Option<String>,
 }
 

@@ -1,17 +1,18 @@
 //! Group commit: calls that are ready together share one statement.
 //!
-//! A call joins a queue, and a worker takes all that is there as soon as it has a connection. So
-//! batches grow with the load and no timer forms them.
+//! A call joins a queue, and a free worker takes its share of what is there. So batches
+//! grow with the load and no timer forms them.
 
+mod queue;
 mod request;
 mod worker;
 
 use std::sync::Arc;
 
-use tokio::sync::{Mutex, mpsc, oneshot};
+use tokio::sync::{mpsc, oneshot};
 
 pub(crate) use self::request::Request;
-use self::worker::Worker;
+use self::{queue::Queue, worker::Worker};
 use crate::{
     Dialect,
     database::Database,
@@ -33,7 +34,7 @@ pub(crate) struct Lane<R>(mpsc::Sender<Job<R>>);
 impl<R: Request> Lane<R> {
     pub(crate) fn start<DB: Dialect>(database: &Arc<Database<DB>>, workers: usize) -> Self {
         let (sender, receiver) = mpsc::channel(MAX_QUEUED);
-        let queue = Arc::new(Mutex::new(receiver));
+        let queue = Arc::new(Queue::new(receiver, workers));
         for _ in 0..workers {
             tokio::spawn(Worker::new(Arc::clone(database), Arc::clone(&queue)).run());
         }

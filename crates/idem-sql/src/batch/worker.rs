@@ -1,4 +1,4 @@
-//! Turns a queue into batches.
+//! Runs batches on a connection, and answers their callers.
 
 use std::{
     collections::HashSet,
@@ -7,11 +7,11 @@ use std::{
 };
 
 use tokio::{
-    sync::{Mutex, mpsc},
+    task::yield_now,
     time::{sleep, timeout},
 };
 
-use super::{Job, Request};
+use super::{Job, Request, queue::Queue};
 use crate::{
     Dialect,
     checkout::Checkout,
@@ -20,12 +20,6 @@ use crate::{
     fault::{Cause, Fault},
     records::Reply,
 };
-
-/// Each write takes a lock, and PostgreSQL makes room for 64 for each connection.
-const MAX_COUNT: usize = 64;
-
-/// A batch is closed once it has this many bytes.
-const MAX_BYTES: usize = 1 << 20;
 
 /// How long an idle worker keeps its connection, which spares the next call the pool's two pings.
 const LINGER: Duration = Duration::from_millis(5);
@@ -38,26 +32,34 @@ const MAX_UNATTENDED: Duration = Duration::from_secs(1);
 
 pub(super) struct Worker<DB: Dialect, R> {
     database: Arc<Database<DB>>,
-    queue: Arc<Mutex<mpsc::Receiver<Job<R>>>>,
+    queue: Arc<Queue<R>>,
     /// A connection, and when it was taken.
     held: Option<(Checkout<DB>, Instant)>,
 }
 
 impl<DB: Dialect, R: Request> Worker<DB, R> {
-    pub(super) fn new(
-        database: Arc<Database<DB>>,
-        queue: Arc<Mutex<mpsc::Receiver<Job<R>>>>,
-    ) -> Self {
+    pub(super) fn new(database: Arc<Database<DB>>, queue: Arc<Queue<R>>) -> Self {
         Self { database, queue, held: None }
     }
 
     pub(super) async fn run(mut self) {
+        let queue = Arc::clone(&self.queue);
+        let mut count = 0;
         loop {
-            let next = take(&self.queue);
-            let jobs =
-                if self.held.is_some() { timeout(LINGER, next).await } else { Ok(next.await) };
-            match jobs {
-                Ok(Some(jobs)) => self.serve(jobs).await,
+            let head = queue.head();
+            let head =
+                if self.held.is_some() { timeout(LINGER, head).await } else { Ok(head.await) };
+            match head {
+                Ok(Some(head)) => {
+                    // Under load, tasks that are ready to run are about to add their own jobs.
+                    if count > 1 {
+                        yield_now().await;
+                    }
+                    let jobs = head.into_batch();
+                    count = jobs.len();
+                    self.serve(jobs).await;
+                    queue.done(count);
+                }
                 Ok(None) => return self.release(),
                 Err(_) => self.release(),
             }
@@ -131,22 +133,6 @@ impl<DB: Dialect, R: Request> Worker<DB, R> {
             connection.release();
         }
     }
-}
-
-/// Waits for a job and takes those behind it too, or returns `None` once the store is gone.
-async fn take<R: Request>(queue: &Mutex<mpsc::Receiver<Job<R>>>) -> Option<Vec<Job<R>>> {
-    let mut queue = queue.lock().await;
-    let first = queue.recv().await?;
-    let mut bytes = first.request.size();
-    let mut jobs = vec![first];
-    while jobs.len() < MAX_COUNT
-        && bytes < MAX_BYTES
-        && let Ok(job) = queue.try_recv()
-    {
-        bytes += job.request.size();
-        jobs.push(job);
-    }
-    Some(jobs)
 }
 
 /// Only the first job under each id was sent. The others learn what it found, or else nothing.

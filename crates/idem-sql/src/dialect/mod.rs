@@ -46,7 +46,7 @@ pub(crate) trait Engine: Driver {
     const AROUND_HEX: (&str, &str);
     /// How a statement refers to its first five parameters.
     const PARAMETERS: [&str; 5] = ["?"; 5];
-    /// Whether [`write`](Self::write) returns the rows that stood in its way, at a read's cost.
+    /// Whether [`write`](Self::write) returns the row in an insert's way, at a read's cost.
     const WRITE_READS: bool;
     /// Whether the database has one writer at a time.
     const HAS_ONE_WRITER: bool;

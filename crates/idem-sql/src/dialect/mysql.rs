@@ -20,8 +20,9 @@ use crate::{
     records::{Records, Reply, Write},
 };
 
-/// Larger batches are not kept prepared: each size is a statement, and the server limits their sum.
-const MAX_PREPARED: usize = 8;
+/// Larger batches are padded to a multiple of this. Each size is a prepared statement, and the
+/// server limits their sum.
+const STEP: usize = 8;
 
 /// The bytes that a write adds to a packet beside its record, rounded up.
 const OVERHEAD: usize = 256;
@@ -88,16 +89,14 @@ impl Engine for MySql {
         records: &Records<Self>,
         writes: &[&Write],
     ) -> Result<Replies, Fault> {
-        let ids = || writes.iter().map(|write| &write.id);
-        let locks = || ids().map(|id| lock_name(records, id));
-        let revisions = |condition: &str| {
-            let (name, ids) = (&records.name, Records::<Self>::list(ids()));
-            format!("SELECT id, revision FROM {name} WHERE id IN ({ids}) AND {condition}")
-        };
-
+        let locks = || writes.iter().map(|write| lock_name(records, &write.id));
         let tries = join(locks().map(|lock| format!("GET_LOCK({lock}, 0)")));
-        let look = format!("SELECT @@max_allowed_packet, {tries}; {}", revisions(&records.is_live));
-        let rows = Self::fetch(connection, look).await.map_err(Fault::before_commit)?;
+        // For a claim, the upsert's own condition and the reading back are enough.
+        let is_claim = |write: &Write| write.expected.is_none() && write.lifetime.is_none();
+        let others = writes.iter().copied().filter(|write| !is_claim(write));
+        let look = revisions(records, others, &records.is_live);
+        let rows = Self::fetch(connection, format!("SELECT @@max_allowed_packet, {tries}; {look}"));
+        let rows = rows.await.map_err(Fault::before_commit)?;
         let (taken, found) = split(&rows)?;
         let found = by_id(found)?;
         let mut ready = Vec::with_capacity(writes.len());
@@ -108,16 +107,18 @@ impl Engine for MySql {
             }
         }
         if !ready.is_empty() {
-            let size = ready.iter().map(|write| write.record.len()).sum();
-            let limit = max_bytes(taken, ready.len())?;
+            let rows = in_order(&ready);
+            let size = rows.iter().map(|write| write.record.len()).sum();
+            let limit = max_bytes(taken, rows.len())?;
             if size > limit {
                 return Err(Fault::too_large(size, limit));
             }
-            upsert(connection, records, &mut ready).await?;
+            upsert(connection, records, &rows).await?;
         }
 
         // The count of affected rows cannot tell an insert from a row that was left alone.
-        let written = revisions(&format!("namespace = '{}'", records.namespace));
+        let in_namespace = format!("namespace = '{}'", records.namespace);
+        let written = revisions(records, ready.iter().copied(), &in_namespace);
         let releases = join(locks().map(|lock| format!("RELEASE_LOCK({lock})")));
         let rows = Self::fetch(connection, format!("{written}; DO {releases}")).await;
         let written = rows.and_then(|rows| by_id(&rows)).map_err(Fault::after_commit)?;
@@ -196,6 +197,19 @@ pub(super) fn delete_statement(records: &Records<MySql>, id: &RecordId) -> Strin
     format!("DELETE FROM {name} WHERE id = {id} AND namespace = '{namespace}'")
 }
 
+/// Selects the id and revision of the rows of `writes` that meet `condition`.
+fn revisions<'a>(
+    records: &Records<MySql>,
+    writes: impl Iterator<Item = &'a Write>,
+    condition: &str,
+) -> String {
+    let (name, ids) = (&records.name, Records::<MySql>::list(writes.map(|write| &write.id)));
+    if ids.is_empty() {
+        return "DO 0".into();
+    }
+    format!("SELECT id, revision FROM {name} WHERE id IN ({ids}) AND {condition}")
+}
+
 fn lock_name(records: &Records<MySql>, id: &RecordId) -> String {
     format!("'idem.{:016x}'", records.lock(id))
 }
@@ -220,27 +234,38 @@ fn max_bytes(locks: &MySqlRow, writes: usize) -> Result<usize, Fault> {
     Ok(limit.unwrap_or(usize::MAX).saturating_sub(writes * OVERHEAD))
 }
 
+/// The rows of an upsert. A write that is repeated as padding finds itself, and changes nothing.
+fn in_order<'a>(writes: &[&'a Write]) -> Vec<&'a Write> {
+    let mut rows = writes.to_vec();
+    if rows.len() > STEP
+        && let Some(smallest) = writes.iter().min_by_key(|write| write.record.len())
+    {
+        rows.resize(rows.len().next_multiple_of(STEP), smallest);
+    }
+    // One order for all, so that rows cannot deadlock even where the named locks are not shared.
+    rows.sort_unstable_by_key(|write| write.id);
+    rows
+}
+
 async fn upsert(
     connection: &mut MySqlConnection,
     records: &Records<MySql>,
-    writes: &mut [&Write],
+    writes: &[&Write],
 ) -> Result<(), Fault> {
-    // One order for all, so that rows cannot deadlock even where the named locks are not shared.
-    writes.sort_unstable_by_key(|write| write.id);
     let (namespace, now) = (&records.namespace, MySql::NOW);
     let row = format!("(?, '{namespace}', ?, ?, {now}, {now} + ?)");
     let rows = vec![&*row; writes.len()].join(",");
     let sql = upsert_statement(records, &rows, &vec!["(?,?)"; writes.len()].join(","));
 
-    let mut query = sqlx::query(AssertSqlSafe(sql)).persistent(writes.len() <= MAX_PREPARED);
-    for write in &*writes {
+    let mut query = sqlx::query(AssertSqlSafe(sql));
+    for write in writes {
         query = query
             .bind(&write.id.as_bytes()[..])
             .bind(write.revision)
             .bind(&write.record[..])
             .bind(write.lifetime);
     }
-    for write in &*writes {
+    for write in writes {
         query = query.bind(&write.id.as_bytes()[..]).bind(write.expected);
     }
     query.execute(connection).await.map(drop).map_err(Fault::of::<MySql>)

@@ -56,7 +56,7 @@ async fn postgres_uses_its_indexes_also_with_a_plan_cached_while_the_table_was_e
     let prepare = format!(
         "SET plan_cache_mode = force_generic_plan; \
          PREPARE batch (bytea[], int8[], int8[], int8[], bytea[], int8[]) AS {}",
-        postgres::write_statement(&records),
+        postgres::write_statement(&records, postgres::Mix::Both),
     );
     Postgres::execute(&mut connection, prepare).await.unwrap();
     let explain = async |connection: &mut sqlx::PgConnection, sql: &str| {

@@ -65,7 +65,7 @@ impl Engine for Postgres {
         if let Some(write) = writes.iter().find(|write| write.record.len() > MAX_BYTES) {
             return Err(Fault::too_large(write.record.len(), MAX_BYTES));
         }
-        let rows = sqlx::query(AssertSqlSafe(write_statement(records)))
+        let rows = sqlx::query(AssertSqlSafe(write_statement(records, Mix::of(writes))))
             .bind(column(writes, |write| &write.id.as_bytes()[..]))
             .bind(column(writes, |write| records.lock(&write.id)))
             .bind(column(writes, |write| write.expected))
@@ -121,48 +121,84 @@ fn column<'a, T>(writes: &[&'a Write], field: impl Fn(&'a Write) -> T) -> Vec<T>
     writes.iter().copied().map(field).collect()
 }
 
-/// Reads each row, and writes those that are as expected and whose lock is free. It returns the
-/// rows that are not as expected, and the bare ids of those written.
+/// The kinds of write in a batch. A statement takes time to start for each part that it has.
+#[derive(Clone, Copy)]
+pub(super) enum Mix {
+    Inserts,
+    Replacements,
+    Both,
+}
+
+impl Mix {
+    fn of(writes: &[&Write]) -> Self {
+        match writes.iter().filter(|write| write.expected.is_some()).count() {
+            0 => Self::Inserts,
+            count if count == writes.len() => Self::Replacements,
+            _ => Self::Both,
+        }
+    }
+}
+
+/// Writes the rows that are as expected and whose lock is free. It returns their bare ids, and
+/// the rows that stood in the way of an insert.
 ///
 /// The plan is cached, perhaps while the table is still small, so it must not scan. The limits cut
 /// nothing: they make the planner expect one request and look each one up.
 pub(super) fn write_statement(
-    Records { name, namespace, is_live, .. }: &Records<Postgres>,
+    Records { name, namespace, .. }: &Records<Postgres>,
+    mix: Mix,
 ) -> String {
-    let now = Postgres::NOW;
-    format!(
+    let request = format!(
         "WITH request AS (
-            SELECT * FROM unnest($1, $2, $3, $4, $5, $6)
+            SELECT *, {} AS now FROM unnest($1, $2, $3, $4, $5, $6)
                 AS request (id, lock, expected, revision, record, lifetime)
             LIMIT (SELECT cardinality($2))
-        ), seen AS (
-            SELECT request.*, found.*,
-                CASE WHEN found_revision IS NOT DISTINCT FROM expected
-                    THEN pg_try_advisory_xact_lock(lock) END AS may_write
-            FROM request LEFT JOIN LATERAL (
-                SELECT ctid, revision, record,
-                    CASE WHEN expires_at IS NULL THEN {now} - written_at END
-                FROM {name} AS stored WHERE stored.id = request.id AND {is_live} LIMIT 1
-            ) AS found (place, found_revision, found_record, age) ON TRUE
-        ), inserted AS (
-            INSERT INTO {name} AS stored (id, namespace, revision, record, written_at, expires_at)
-            SELECT id, '{namespace}', revision, record, {now}, {now} + lifetime
-            FROM seen WHERE may_write AND expected IS NULL
-            ON CONFLICT (id, namespace) DO UPDATE
-            SET revision = excluded.revision, record = excluded.record,
-                written_at = excluded.written_at, expires_at = excluded.expires_at
-            WHERE stored.expires_at <= excluded.written_at
-            RETURNING id
-        ), replaced AS (
-            UPDATE {name} AS stored
-            SET revision = seen.revision, record = seen.record,
-                written_at = {now}, expires_at = {now} + lifetime
-            FROM seen WHERE may_write AND stored.ctid = place AND stored.revision = expected
-            RETURNING seen.id
+        )",
+        Postgres::NOW,
+    );
+    let is_live = format!(
+        "stored.id = request.id AND namespace = '{namespace}' AND coalesce(expires_at > now, TRUE)"
+    );
+    let insert = || {
+        format!(
+            "seen AS (
+                SELECT request.*, found.* FROM request LEFT JOIN LATERAL (
+                    SELECT revision, record, CASE WHEN expires_at IS NULL THEN now - written_at END
+                    FROM {name} AS stored WHERE {is_live} LIMIT 1
+                ) AS found (found_revision, found_record, age) ON TRUE
+                WHERE expected IS NULL
+            ), inserted AS (
+                INSERT INTO {name} AS stored
+                    (id, namespace, revision, record, written_at, expires_at)
+                SELECT id, '{namespace}', revision, record, now, now + lifetime FROM seen
+                WHERE CASE WHEN found_revision IS NULL THEN pg_try_advisory_xact_lock(lock) END
+                ON CONFLICT (id, namespace) DO UPDATE
+                SET revision = excluded.revision, record = excluded.record,
+                    written_at = excluded.written_at, expires_at = excluded.expires_at
+                WHERE stored.expires_at <= excluded.written_at
+                RETURNING id
+            )
+            SELECT id, found_revision, found_record, age FROM seen WHERE found_revision IS NOT NULL
+            UNION ALL SELECT id, NULL, NULL, NULL FROM inserted"
         )
-        SELECT id, found_revision, found_record, age FROM seen WHERE found_revision IS NOT NULL
-            AND may_write IS NULL
-        UNION ALL SELECT id, NULL, NULL, NULL FROM inserted
-        UNION ALL SELECT id, NULL, NULL, NULL FROM replaced"
-    )
+    };
+    let replace = || {
+        format!(
+            "UPDATE {name} AS stored
+            SET revision = request.revision, record = request.record,
+                written_at = now, expires_at = now + lifetime
+            FROM request WHERE expected IS NOT NULL AND {is_live}
+                AND CASE WHEN stored.revision = expected THEN pg_try_advisory_xact_lock(lock) END
+            RETURNING stored.id, NULL::int8"
+        )
+    };
+    match mix {
+        Mix::Inserts => format!("{request}, {}", insert()),
+        Mix::Replacements => format!("{request} {}", replace()),
+        Mix::Both => format!(
+            "{request}, replaced AS ({}), {} UNION ALL SELECT id, NULL, NULL, NULL FROM replaced",
+            replace(),
+            insert(),
+        ),
+    }
 }

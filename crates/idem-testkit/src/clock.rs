@@ -44,7 +44,6 @@ const FIRST_DATE: Duration = Duration::from_hours(20_089 * 24);
 #[derive(Clone)]
 pub struct FakeClock {
     shared: Arc<Shared>,
-    calendar: Arc<Mutex<Calendar>>,
 }
 
 struct Shared {
@@ -52,6 +51,7 @@ struct Shared {
     seed: u64,
     random: Mutex<Xoshiro256PlusPlus>,
     timeline: Mutex<Timeline>,
+    calendar: Mutex<Calendar>,
     new_sleeper: Notify,
 }
 
@@ -86,16 +86,17 @@ impl FakeClock {
     /// Guards that share a store need clones of one clock, or different seeds. With equal seeds
     /// they draw equal owner tokens, and each takes the other's claim for its own.
     pub fn with_seed(seed: u64) -> Self {
+        let calendar =
+            Calendar { time: SystemTime::UNIX_EPOCH + FIRST_DATE, set_at: Duration::ZERO };
         let shared = Shared {
             origin: Instant::now(),
             seed,
             random: Mutex::new(Xoshiro256PlusPlus::seed_from_u64(seed)),
             timeline: Mutex::default(),
+            calendar: Mutex::new(calendar),
             new_sleeper: Notify::new(),
         };
-        let calendar =
-            Calendar { time: SystemTime::UNIX_EPOCH + FIRST_DATE, set_at: Duration::ZERO };
-        Self { shared: Arc::new(shared), calendar: Arc::new(Mutex::new(calendar)) }
+        Self { shared: Arc::new(shared) }
     }
 
     /// The seed that repeats this clock's random numbers.
@@ -148,15 +149,7 @@ impl FakeClock {
 
     /// Sets the calendar, forward or back. Sleeps and [`now`](Runtime::now) don't notice.
     pub fn set_system_time(&self, time: SystemTime) {
-        *self.calendar.lock() = Calendar { time, set_at: self.elapsed() };
-    }
-
-    /// This clock on a machine with a wrong date: it shares everything but the calendar, which
-    /// now shows `time`.
-    #[must_use]
-    pub fn skewed_to(&self, time: SystemTime) -> Self {
-        let calendar = Calendar { time, set_at: self.elapsed() };
-        Self { shared: Arc::clone(&self.shared), calendar: Arc::new(Mutex::new(calendar)) }
+        *self.shared.calendar.lock() = Calendar { time, set_at: self.elapsed() };
     }
 }
 
@@ -166,7 +159,7 @@ impl Runtime for FakeClock {
     }
 
     fn system_time(&self) -> SystemTime {
-        let calendar = self.calendar.lock();
+        let calendar = self.shared.calendar.lock();
         calendar.time + self.elapsed().saturating_sub(calendar.set_at)
     }
 

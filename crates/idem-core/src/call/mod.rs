@@ -75,11 +75,6 @@ impl<'a> Call<'a> {
         }
     }
 
-    /// The id of the call's record, unless the call is not valid.
-    pub fn record_id(&self) -> Option<RecordId> {
-        self.target.as_ref().ok().map(|target| target.id)
-    }
-
     /// Saves a short note with the claim, such as an order number, for whoever must settle an
     /// unknown outcome. It is stored as it is, until the record is resolved.
     pub fn note(mut self, note: impl Into<String>) -> Self {
@@ -116,7 +111,7 @@ impl fmt::Debug for Call<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Call")
             .field("operation", &self.operation.name())
-            .field("id", &self.record_id())
+            .field("id", &self.target.as_ref().ok().map(|target| target.id))
             .finish_non_exhaustive()
     }
 }

@@ -13,7 +13,7 @@ use super::Secret;
 /// parts. Each but the zeros follows its length in LEB128. Thanks to the padding, the domain and
 /// context are hashed once, and a short scope with a UUID key takes a single block.
 #[derive(Clone)]
-pub struct Digester(State);
+pub(crate) struct Digester(State);
 
 #[derive(Clone)]
 enum State {
@@ -28,8 +28,7 @@ impl Digester {
     ///
     /// `context` holds the parts that they all share. A domain must always have the same number
     /// of context parts.
-    #[expect(clippy::missing_panics_doc, reason = "HMAC takes a key of any length")]
-    pub fn new(domain: &str, secret: Option<&Secret>, context: &[&[u8]]) -> Self {
+    pub(crate) fn new(domain: &str, secret: Option<&Secret>, context: &[&[u8]]) -> Self {
         let mut prefix = Vec::with_capacity(BLOCK);
         for part in [domain.as_bytes()].iter().chain(context) {
             write_len(part.len(), |byte| prefix.push(byte));
@@ -46,7 +45,7 @@ impl Digester {
     }
 
     /// The digest of `parts`. No two lists of parts give the same input.
-    pub fn digest(&self, parts: &[&[u8]]) -> [u8; 32] {
+    pub(crate) fn digest(&self, parts: &[&[u8]]) -> [u8; 32] {
         match &self.0 {
             State::Plain(hash) => finish(hash.clone(), parts),
             State::Keyed(hmac) => finish(hmac.clone(), parts),
@@ -78,5 +77,26 @@ pub(crate) fn write_len(mut len: usize, mut write: impl FnMut(u8)) {
 impl fmt::Debug for Digester {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Digester").finish_non_exhaustive()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashSet;
+
+    use super::Digester;
+
+    #[test]
+    fn only_equal_lists_of_parts_have_equal_digests() {
+        // These bytes are also the parts' lengths, which makes them the easiest to confuse.
+        let parts: [&[u8]; 7] = [&[], &[0], &[1], &[0, 0], &[0, 1], &[1, 0], &[1, 1]];
+        let mut lists = vec![vec![]];
+        for first in parts {
+            lists.push(vec![first]);
+            lists.extend(parts.map(|second| vec![first, second]));
+        }
+        let digester = Digester::new("test", None, &[]);
+        let digests: HashSet<_> = lists.iter().map(|list| digester.digest(list)).collect();
+        assert_eq!(digests.len(), lists.len());
     }
 }

@@ -33,9 +33,8 @@ mod record_id;
 mod scope;
 mod secret;
 
-pub(crate) use self::digest::write_len;
+pub(crate) use self::digest::{Digester, write_len};
 pub use self::{
-    digest::Digester,
     namespace::{InvalidNamespace, Namespace},
     record_id::{InvalidRecordId, RecordId},
     scope::Scope,

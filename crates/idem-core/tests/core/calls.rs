@@ -171,7 +171,6 @@ async fn a_call_that_is_not_valid_never_reaches_the_store() {
         (rig.charge.call(SCOPE, KEY, &crate::results::Unserializable), ErrorCode::RequestInvalid),
         (rig.call().note("n".repeat(Call::MAX_NOTE_LEN + 1)), ErrorCode::RequestInvalid),
     ] {
-        assert_eq!(call.record_id(), None);
         assert_eq!(code(rig.run(call).await), expected);
     }
     assert_eq!((rig.store.total_calls(), rig.runs()), (0, 0));

@@ -3,11 +3,8 @@
 use std::{error::Error as StdError, fmt::Write};
 
 use idem_core::{
-    Ending, ErrorCode, Guard, Payload, Scope,
-    fingerprint::FingerprintBuilder,
-    identity::{Digester, Secret},
-    memory::MemoryStore,
-    store::Store,
+    Ending, ErrorCode, Guard, Payload, Scope, fingerprint::FingerprintBuilder, identity::Secret,
+    memory::MemoryStore, store::Store,
 };
 
 use crate::rig::*;
@@ -55,7 +52,7 @@ async fn no_error_event_or_debug_text_shows_a_key_scope_request_result_or_secret
     let mut text = String::new();
     let mut show = |value: &dyn std::fmt::Debug| write!(text, "{value:?}").unwrap();
 
-    show(&(&key, Digester::new("test", Some(&key), &[]), Scope::from(SCOPE)));
+    show(&(&key, Scope::from(SCOPE)));
     show(&(Scope::shared_by_all_callers(), FingerprintBuilder::new().bytes(request.as_bytes())));
     show(&(
         Guard::builder(MemoryStore::new()).secret(key.clone()),

@@ -4,12 +4,11 @@ use std::future::ready;
 
 use idem_core::{
     Error, ErrorCode, Guard, RecordId,
-    identity::{Digester, Namespace, Secret},
+    identity::{Namespace, Secret},
     memory::MemoryStore,
     store::{Entry, Lifetime, Revision, Store, StoreErrorKind},
 };
 use idem_testkit::{Fault, FaultyStore};
-use proptest::{collection::vec, prelude::*};
 
 use crate::rig::*;
 
@@ -123,21 +122,5 @@ fn a_record_id_parses_as_people_paste_it() {
     assert_eq!(format!(" {}\r\n", hex.to_uppercase()).parse::<RecordId>().unwrap(), id);
     for text in ["", &hex[2..], &format!("{hex}00"), &"zz".repeat(32)] {
         assert!(text.parse::<RecordId>().is_err());
-    }
-}
-
-proptest! {
-    #![proptest_config(seeded(2000))]
-
-    #[test]
-    fn only_equal_lists_of_parts_have_equal_digests(
-        a in vec(vec(0..2u8, 0..3), 0..3),
-        b in vec(vec(0..2u8, 0..3), 0..3),
-    ) {
-        let digest = |parts: &[Vec<u8>]| {
-            let parts: Vec<_> = parts.iter().map(Vec::as_slice).collect();
-            Digester::new("test", None, &[]).digest(&parts)
-        };
-        prop_assert_eq!(digest(&a) == digest(&b), a == b);
     }
 }

@@ -197,9 +197,9 @@ async fn a_listing_has_every_unresolved_record_and_goes_on_after_a_bad_one() {
     let rig = Rig::new().await;
     let (mut claims, mut expected) = (Vec::new(), HashSet::new());
     for number in 0..600 {
-        let call = rig.charge.call(SCOPE, format!("open-{number}"), &1);
-        expected.extend(call.record_id());
-        claims.push(call.claim().await.unwrap());
+        let key = format!("open-{number}");
+        expected.insert(rig.charge.record_id(SCOPE, &key).unwrap());
+        claims.push(rig.charge.call(SCOPE, key, &1).claim().await.unwrap());
         executed(rig.run(rig.charge.call(SCOPE, format!("done-{number}"), &1)).await);
     }
     rig.plant(b"garbage").await;

@@ -97,18 +97,6 @@ fn setting_the_calendar_moves_nothing_else() {
 }
 
 #[test]
-fn a_skewed_clock_has_only_its_calendar_to_itself() {
-    let clock = FakeClock::new();
-    clock.advance(SECOND);
-    let (date, skewed) = (clock.system_time(), clock.skewed_to(SystemTime::UNIX_EPOCH));
-    clock.advance(SECOND);
-    assert_eq!(skewed.now(), clock.now());
-    assert_eq!(skewed.system_time(), SystemTime::UNIX_EPOCH + SECOND);
-    assert_eq!(clock.system_time(), date + SECOND);
-    assert_ne!(skewed.random(), clock.random());
-}
-
-#[test]
 fn a_seed_repeats_the_numbers_and_nothing_else_does() {
     let draw = |clock: &FakeClock| [clock.random(), clock.random()];
     let clock = FakeClock::new();

@@ -1,8 +1,8 @@
 //! A guard's events as OpenTelemetry metrics.
 //!
 //! [`OtelObserver`] records on a [`Meter`](opentelemetry::metrics::Meter) of yours. Its labels are
-//! bounded, and none holds a key, a scope or a payload. `docs/observability.md` lists the
-//! instruments, and the alerts worth setting.
+//! bounded, and none holds a key, a scope or a payload. The repository's
+//! `docs/observability.md` lists the instruments, and the alerts worth setting.
 //!
 //! A meter that is taken from the global provider before that is set records nothing, for good.
 //!

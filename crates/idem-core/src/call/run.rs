@@ -11,6 +11,9 @@ use crate::{Ending, Error, Payload, RecordId};
 impl Call<'_> {
     /// Runs `work` if it has not run, and otherwise replays its result.
     ///
+    /// For work with an error type of its own, write `|_| async { Ok(work().await?) }`, which makes
+    /// each error an unknown outcome. [`Failure::Final`] needs [`run_fallible`](Self::run_fallible).
+    ///
     /// If the work panics, or this future is dropped while the work runs, the outcome is unknown.
     /// [`Guard::detach`](crate::Guard::detach) lets the work outlive its caller.
     pub fn run<T, W, F>(self, work: W) -> impl Future<Output = Result<Outcome<T>, Error>>

@@ -57,7 +57,8 @@ impl Backend {
 /// Makes a module with one test for each [store check](crate::conformance::store).
 ///
 /// It takes attributes for every test, the module's name, and an async function or closure from a
-/// [`Namespace`] to a store. The factory sees the items of the enclosing module.
+/// [`Namespace`] to a store. The factory sees the items of the enclosing module. Under `src/`,
+/// put `#[cfg(test)]` on the call, since only tests can see a dev-dependency.
 ///
 /// Each test has a Tokio runtime and random namespaces of its own, so the tests can run in
 /// parallel, and again and again, on one server. Connect inside the factory: a connection dies

@@ -4,13 +4,12 @@ use std::fs;
 
 use anyhow::{Context, Result, ensure};
 use idem_harness::Service;
-use serde_json::Value;
 
 use crate::servers::Servers;
 use crate::workspace::Workspace;
 use crate::{install, shell};
 
-const REPORT: &str = "target/coverage.json";
+const REPORT: &str = "target/coverage.lcov";
 
 /// Each folder of sources, and the percentage of its lines that the tests must run.
 const FLOORS: [(&str, u64); 11] = [
@@ -45,32 +44,27 @@ impl Coverage {
         let servers = Servers::start(&Service::ALL)?;
 
         let tests = "--workspace --all-features --exclude xtask --exclude idem-harness";
-        let mut measure = cargo(&format!("{tests} --json --summary-only --output-path {REPORT}"));
+        let mut measure = cargo(&format!("{tests} --lcov --output-path {REPORT}"));
         shell::run(measure.args(["--", "--include-ignored"]).envs(servers.environment()))?;
         shell::run(&mut cargo("report --html"))?;
 
-        let report = fs::read(self.workspace.root.join(REPORT))?;
-        judge(&serde_json::from_slice(&report)?)
+        judge(&fs::read_to_string(self.workspace.root.join(REPORT))?)
     }
 }
 
-fn judge(report: &Value) -> Result<()> {
-    let files = report["data"][0]["files"].as_array().context("the report lists no files")?;
+/// LCOV counts a line of generic code once, where LLVM's summary counts its best instance.
+fn judge(lcov: &str) -> Result<()> {
     let mut short = Vec::new();
     println!("\n| sources | lines | covered | floor |\n|---|--:|--:|--:|");
     for (folder, floor) in FLOORS {
-        let is_inside = |file: &&Value| {
-            let name = file["filename"].as_str().unwrap_or_default();
+        let files = lcov.split("SF:").filter_map(|file| file.split_once('\n'));
+        let inside = files.filter(|(name, _)| {
             name.contains(&format!("/{folder}/")) && !name.ends_with("/tests.rs")
-        };
-        let sum = |what| -> u64 {
-            files
-                .iter()
-                .filter(is_inside)
-                .filter_map(|file| file["summary"]["lines"][what].as_u64())
-                .sum()
-        };
-        let (lines, covered) = (sum("count"), sum("covered"));
+        });
+        let runs = inside.flat_map(|(_, data)| data.lines()).filter(|line| line.starts_with("DA:"));
+        let (lines, covered) = runs.fold((0, 0), |(lines, covered): (u64, u64), line| {
+            (lines + 1, covered + u64::from(!line.ends_with(",0")))
+        });
         let permille = (covered * 1000)
             .checked_div(lines)
             .with_context(|| format!("{folder} has no lines"))?;

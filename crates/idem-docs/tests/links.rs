@@ -51,7 +51,9 @@ fn elements(page: &Path) -> Vec<(Tag<'static>, String)> {
                 open.push((tag.into_static(), String::new()));
             }
             Event::Text(text) | Event::Code(text) => {
-                open.iter_mut().for_each(|(_, so_far)| so_far.push_str(&text));
+                for (_, so_far) in &mut open {
+                    so_far.push_str(&text);
+                }
             }
             Event::End(TagEnd::Link | TagEnd::Image | TagEnd::Heading(_)) => {
                 found.extend(open.pop());

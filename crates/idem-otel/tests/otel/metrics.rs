@@ -66,6 +66,25 @@ async fn a_result_counts_as_pending_until_it_is_recorded() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn each_kind_of_store_error_has_its_documented_label() {
+    for (kind, label) in [
+        (StoreErrorKind::Interrupted, "interrupted"),
+        (StoreErrorKind::TimedOut, "timed_out"),
+        (StoreErrorKind::Unavailable, "unavailable"),
+        (StoreErrorKind::Full, "full"),
+        (StoreErrorKind::TooLarge, "too_large"),
+        (StoreErrorKind::Misconfigured, "misconfigured"),
+        (StoreErrorKind::Corrupt, "corrupt"),
+    ] {
+        let rig = Rig::new();
+        rig.store.inject_until_healed(Method::Get, Fault::Fail(kind));
+        rig.guard.verify_secret().await.unwrap_err();
+        let name = format!("idempotency.store.error.total{{error.type={label},operation=get}}");
+        assert_eq!(rig.series().get(&name), Some(&1), "{name}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_dropped_call_counts_as_an_unknown_ending() {
     let rig = Rig::new();
     timeout(secs(1), pay(&rig.charge, "a", 2)).await.unwrap_err();

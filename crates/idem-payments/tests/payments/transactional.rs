@@ -11,7 +11,7 @@ use axum::{
     routing::{get, post},
 };
 use futures_util::{StreamExt, stream};
-use idem_core::{Guard, store::Namespace};
+use idem_core::{Guard, Settings, store::Namespace};
 use idem_sql::{SqliteStore, sqlx};
 use idem_tower::{IdempotencyLayer, Mark, StoredResponse, Tx, scope};
 use tempfile::TempDir;
@@ -47,6 +47,7 @@ async fn handler(Path(end): Path<String>, mut tx: Tx<SqliteStore>) -> Response {
             GATE.notified().await;
             "placed".into_response()
         }
+        "stuck" => std::future::pending().await,
         "dangling" => "placed".into_response(),
         status => {
             (status.parse::<StatusCode>().unwrap(), idem_core::keys::random()).into_response()
@@ -183,4 +184,13 @@ async fn a_request_that_has_no_transaction_is_refused() {
     let reason = to_bytes(unguarded.into_body(), 1000).await.unwrap();
     assert!(reason.starts_with(b"the request has no transaction"));
     assert_eq!(shop.orders().await, 0);
+}
+
+#[tokio::test]
+async fn a_handler_past_its_time_limit_is_rolled_back() {
+    let settings = Settings::builder().lease(Duration::from_secs(2)).renew_for(Duration::ZERO);
+    let shop = Shop::open_with(|layer| layer.settings(settings.build().unwrap())).await;
+    assert_eq!(shop.post("stuck").await.0, 503);
+    assert_eq!(shop.post("201").await.0, 201);
+    assert_eq!(shop.orders().await, 1);
 }

@@ -1,14 +1,22 @@
 //! Opening a store: its schema, its table and its options.
 
 use std::{
+    num::NonZeroUsize,
     process::{Command, Stdio},
     time::Duration,
 };
 
-use idem_core::store::{Inserted, Lifetime, Store};
+use idem_core::{
+    store::{Inserted, Lifetime, Namespace, Store},
+    transaction::Transactional,
+};
 use idem_harness::Service;
 use idem_sql::{MySqlStore, PgStore, SqlStore, SqliteStore, Table};
-use sqlx::{MySql, Sqlite, mysql::MySqlPoolOptions};
+use sqlx::{
+    MySql, Pool, Sqlite,
+    mysql::MySqlPoolOptions,
+    sqlite::{SqliteConnectOptions, SqliteJournalMode},
+};
 use twox_hash::XxHash3_64;
 
 use crate::fixture::{Db, Fixture, assert_misconfigured, entry, fresh_id};
@@ -18,6 +26,8 @@ test_on!(any: [postgres, mysql, sqlite] [
     a_missing_table_says_what_to_run,
     the_exported_schema_is_all_that_a_store_needs,
     a_newer_schema_is_refused,
+    a_schema_with_no_version_says_what_to_run,
+    debug_shows_the_table_and_not_the_url,
     a_row_of_version_one_is_read,
 ]);
 
@@ -50,7 +60,12 @@ async fn a_missing_table_says_what_to_run<DB: Db>(db: Fixture<DB>) {
     assert_misconfigured(db.builder().create_schema(false).connect(&db.url).await, "idem schema");
     let store = db.store().await;
     db.run("DROP TABLE {table}").await;
-    assert_misconfigured(store.insert(&fresh_id(), entry(b"", Lifetime::Kept)).await, &db.table);
+    let (id, kept, limit) = (fresh_id(), entry(b"", Lifetime::Kept), NonZeroUsize::MIN);
+    assert_misconfigured(store.insert(&id, kept).await, &db.table);
+    assert_misconfigured(store.delete(&id, kept.revision).await, &db.table);
+    assert_misconfigured(store.unresolved(None, limit).await, &db.table);
+    assert_misconfigured(store.purge(limit).await, &db.table);
+    assert_misconfigured(store.begin(&id, None, kept).await.map(drop), &db.table);
     db.store().await;
     assert_eq!(store.get(&fresh_id()).await.unwrap(), None);
 }
@@ -68,6 +83,48 @@ async fn a_newer_schema_is_refused<DB: Db>(db: Fixture<DB>) {
     db.store().await;
     db.run("INSERT INTO {table}_version VALUES (2)").await;
     assert_misconfigured(db.builder().connect(&db.url).await, "has version 2");
+}
+
+async fn a_schema_with_no_version_says_what_to_run<DB: Db>(db: Fixture<DB>) {
+    db.store().await;
+    db.run("DELETE FROM {table}_version").await;
+    assert_misconfigured(db.builder().create_schema(false).connect(&db.url).await, "idem schema");
+}
+
+async fn debug_shows_the_table_and_not_the_url<DB: Db>(db: Fixture<DB>) {
+    for shown in [format!("{:?}", db.builder()), format!("{:?}", db.store().await)] {
+        let shows_url = ["127.0.0.1", "idem.db"].iter().any(|part| shown.contains(part));
+        assert!(shown.contains(&db.table) && !shows_url, "{shown}");
+    }
+}
+
+#[tokio::test]
+async fn another_process_that_holds_a_sqlite_file_only_delays_opening_and_writing() {
+    let db = Fixture::<Sqlite>::new();
+    let options = db.url.parse::<SqliteConnectOptions>().unwrap().busy_timeout(Duration::ZERO);
+    let pool = Pool::connect_with(options.journal_mode(SqliteJournalMode::Wal)).await.unwrap();
+    let hold = async || {
+        let mut holder = db.connection().await;
+        Sqlite::run(&mut holder, "BEGIN IMMEDIATE").await.unwrap();
+        tokio::spawn(async move {
+            tokio::time::sleep(Duration::from_millis(100)).await;
+            Sqlite::run(&mut holder, "COMMIT").await.unwrap();
+        });
+    };
+
+    hold().await;
+    let store = SqliteStore::open(pool, Namespace::default()).await.unwrap();
+    hold().await;
+    let inserted = store.insert(&fresh_id(), entry(b"", Lifetime::Kept)).await;
+    assert_eq!(inserted.unwrap(), Inserted::Applied);
+}
+
+#[tokio::test]
+#[ignore = "needs MariaDB or MySQL"]
+async fn a_mysql_url_must_name_its_database() {
+    let url = Service::MySql.url();
+    let (server, _) = url.rsplit_once('/').unwrap();
+    assert_misconfigured(MySqlStore::connect(server, Namespace::default()).await, "no database");
 }
 
 async fn a_row_of_version_one_is_read<DB: Db>(db: Fixture<DB>) {

@@ -14,6 +14,7 @@ use crate::{
 test_on!(any: [postgres, mysql, sqlite] [
     nodes_purge_together_and_keep_what_has_not_expired,
     a_purge_does_not_hide_that_a_delete_applied,
+    purging_goes_on_after_it_has_failed,
 ]);
 
 test_on!(servers: [postgres, mysql] [a_purge_waits_for_no_open_transaction]);
@@ -55,6 +56,17 @@ async fn a_purge_does_not_hide_that_a_delete_applied<DB: Db>(db: Fixture<DB>) {
         _ = deletes => {}
         () = purges => {}
     }
+}
+
+async fn purging_goes_on_after_it_has_failed<DB: Db>(db: Fixture<DB>) {
+    let period = Duration::from_millis(10);
+    let store = db.builder().purge_every(period).connect(&db.url).await.unwrap();
+    db.run("ALTER TABLE {table} RENAME TO {table}_away").await;
+    tokio::time::sleep(period * 10).await;
+    db.run("ALTER TABLE {table}_away RENAME TO {table}").await;
+
+    _ = store.insert(&fresh_id(), entry(b"", Lifetime::Expires(period))).await.unwrap();
+    eventually(async || db.numbers("SELECT count(*) FROM {table}").await == [0]).await;
 }
 
 async fn a_purge_waits_for_no_open_transaction<DB: Db>(db: Fixture<DB>) {

@@ -40,7 +40,7 @@ async fn keys_are_compared_as_bytes() {
 
 #[tokio::test]
 async fn a_bad_key_is_refused_with_its_cause() {
-    let cases: [(&[&str], &str); 11] = [
+    let cases: [(&[&str], &str); 12] = [
         (&[""], "empty"),
         (&[r#""""#], "empty"),
         (&[&"k".repeat(256)], "255"),
@@ -49,6 +49,7 @@ async fn a_bad_key_is_refused_with_its_cause() {
         (&[r#""a", "b""#], "two different values"),
         (&[r#""a"#], "quoted string"),
         (&[r#""a"b"#], "quoted string"),
+        (&[r#""a", b"#], "something else follows it"),
         (&[r#""\n""#], "quoted string"),
         (&["caf\u{e9}"], "ASCII"),
         (&["a\tb"], "ASCII"),

@@ -1,6 +1,7 @@
 //! The layer as clients meet it, on axum and on plain hyper, over HTTP/1 and HTTP/2.
 
 mod capacity;
+mod debug;
 mod detach;
 mod fingerprint;
 mod generic;

@@ -6,8 +6,8 @@ use crate::Error;
 
 /// The authenticated principal, or a consumer's stable name. Each scope has its own keys.
 ///
-/// It converts from a string. An empty one is refused when it is used, since it usually means
-/// that authentication did not run.
+/// It converts from a string, or from an integer or a UUID as that prints. An empty string is
+/// refused when it is used, since it usually means that authentication did not run.
 #[derive(Clone, PartialEq, Eq)]
 pub struct Scope<'a>(Option<Cow<'a, str>>);
 
@@ -38,6 +38,18 @@ impl From<String> for Scope<'_> {
         Self(Some(Cow::Owned(name)))
     }
 }
+
+macro_rules! from_id {
+    ($($type:ty),*) => {$(
+        impl From<$type> for Scope<'_> {
+            fn from(id: $type) -> Self {
+                id.to_string().into()
+            }
+        }
+    )*};
+}
+
+from_id!(i32, i64, u32, u64, uuid::Uuid);
 
 impl fmt::Debug for Scope<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -3,7 +3,7 @@
 use std::future::ready;
 
 use idem_core::{
-    Error, ErrorCode, Guard, RecordId,
+    Error, ErrorCode, Guard, RecordId, Scope,
     identity::{Namespace, Secret},
     memory::MemoryStore,
     store::{Entry, Lifetime, Revision, Store, StoreErrorKind},
@@ -123,4 +123,14 @@ fn a_record_id_parses_as_people_paste_it() {
     for text in ["", &hex[2..], &format!("{hex}00"), &"zz".repeat(32)] {
         assert!(text.parse::<RecordId>().is_err());
     }
+}
+
+#[test]
+fn an_id_is_the_same_scope_as_its_text() {
+    let charge = guard(&MemoryStore::new(), None).operation("charge");
+    let id = |scope: Scope<'_>| charge.record_id(scope, "a").unwrap();
+    let uuid = "67e55044-10b1-426f-9247-bb680e5fe0c8";
+    assert_eq!(id(uuid.parse::<uuid::Uuid>().unwrap().into()), id(uuid.into()));
+    assert_eq!([id(42.into()), id(42_u64.into())], [id("42".into()); 2]);
+    assert_ne!(id((-42_i64).into()), id("42".into()));
 }

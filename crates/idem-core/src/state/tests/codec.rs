@@ -30,6 +30,19 @@ fn finished() -> Record<'static> {
     Record::Finished(Finished { fingerprint, succeeded: true, encoding, payload: b"" })
 }
 
+#[test]
+fn a_record_is_written_into_one_allocation_of_its_own_size() {
+    let Record::Finished(empty) = finished() else { unreachable!() };
+    for record in [
+        Record::Open(open(Phase::Reconciling(1))),
+        Record::Released(Fence::FIRST),
+        Record::Finished(Finished { payload: b"receipt", ..empty }),
+    ] {
+        let bytes = record.encode();
+        assert_eq!(bytes.capacity(), bytes.len(), "{record:?}");
+    }
+}
+
 prop_compose! {
     fn terms()(
         fingerprint in select(vec![request(7), Fingerprint::of_bytes(b"")]),
@@ -112,4 +125,11 @@ fn a_name_must_be_text_and_not_empty() {
     for texts in [&b"\x00note"[..], b"\x01\xff", "\x01é".as_bytes(), b"\x01a\xff"] {
         assert_eq!(Record::decode(&sealed(&[fixed, texts].concat())), Err(Malformed::Corrupt));
     }
+}
+
+/// Downstream systems keep these texts, and reconcilers look them up.
+#[test]
+fn a_fence_and_an_attempt_print_as_documented() {
+    assert_eq!((Fence(12).get(), Fence(12).to_string()), (12, "12".into()));
+    assert_eq!(AttemptId(0xab).to_string(), "000000000000000000000000000000ab");
 }

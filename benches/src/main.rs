@@ -24,8 +24,7 @@ fn main() -> anyhow::Result<()> {
         return Ok(());
     }
     let mut report = Report::new(args.names);
-    for group in rows::GROUPS {
-        group(&mut report)?;
-    }
-    report.finish(&args.out)
+    // What was measured before a failure is still written.
+    let outcome = rows::GROUPS.iter().try_for_each(|group| group(&mut report));
+    report.finish(&args.out).and(outcome)
 }

@@ -29,6 +29,10 @@ pub fn run(report: &mut Report) -> Result<()> {
     if !report.wants("server") {
         return Ok(());
     }
+    if Command::new("wrk").arg("--version").output().is_err() {
+        eprintln!("`server` was not measured: it needs wrk, which `--install` installs");
+        return Ok(());
+    }
     let mut rates = [const { Vec::new() }; CASES.len()];
     for _ in 0..3 {
         for (rates, (_, has_layer, keys)) in rates.iter_mut().zip(CASES) {

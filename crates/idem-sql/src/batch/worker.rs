@@ -6,10 +6,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use tokio::{
-    task::yield_now,
-    time::{sleep, timeout},
-};
+use tokio::time::{sleep, timeout};
 
 use super::{Job, Request, queue::Queue};
 use crate::{
@@ -51,9 +48,9 @@ impl<DB: Dialect, R: Request> Worker<DB, R> {
                 if self.held.is_some() { timeout(LINGER, head).await } else { Ok(head.await) };
             match head {
                 Ok(Some(head)) => {
-                    // Under load, tasks that are ready to run are about to add their own jobs.
+                    // A lone call goes at once.
                     if count > 1 {
-                        yield_now().await;
+                        head.let_others_join().await;
                     }
                     let jobs = head.into_batch();
                     count = jobs.len();

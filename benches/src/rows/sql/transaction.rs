@@ -13,6 +13,9 @@ use crate::{
     workload::{REQUEST, RESPONSE, SCOPE, fresh_keys},
 };
 
+const CREATE: &str =
+    "DROP TABLE IF EXISTS bench_orders; CREATE TABLE bench_orders (id TEXT PRIMARY KEY)";
+
 /// A transaction that inserts one order, under idem or by itself.
 #[derive(Clone)]
 struct Order(PgStore, Option<Operation>);
@@ -40,15 +43,16 @@ pub fn run(report: &mut Report, url: &str) -> Result<()> {
     for (callers, keys) in [(1, 300), (8, 1600)] {
         let rounds = contest::runtime(callers)?.block_on(async {
             let store = PgStore::connect(url, Namespace::default()).await?;
-            let create = "DROP TABLE IF EXISTS bench_orders; CREATE TABLE bench_orders (id TEXT PRIMARY KEY)";
-            sqlx::raw_sql(create).execute(store.pool()).await?;
+            sqlx::raw_sql(CREATE).execute(store.pool()).await?;
             let guarded = Order(store.clone(), Some(Guard::new(store.clone()).operation("order")));
-            let plan = Plan { name: "transaction", target: Pair { first: 0.0, replay: 0.0 }, callers, keys, rounds: 9 };
+            let bare = Order(store, None);
+            let target = Pair { first: 0.0, replay: 0.0 };
+            let plan = Plan { name: "transaction", target, callers, keys, rounds: 9 };
             let mut rounds = Vec::new();
             for _ in 0..plan.rounds {
-                let plain = contest::pass(&Order(store.clone(), None), &fresh_keys(keys), callers).await?;
+                let unguarded = contest::pass(&bare, &fresh_keys(keys), callers).await?;
                 let Pair { first, replay } = contest::round(guarded.clone(), plan).await?;
-                rounds.push([plain, first, replay]);
+                rounds.push([unguarded, first, replay]);
             }
             anyhow::Ok(rounds)
         })?;

@@ -18,7 +18,13 @@ fn a_header_is_one_key_whatever_its_letter_case_and_type() {
         for value in [
             text("77"),
             AMQPValue::ByteArray(b"77"[..].into()),
+            AMQPValue::ShortString("77".into()),
             AMQPValue::ShortShortInt(77),
+            AMQPValue::ShortShortUInt(77),
+            AMQPValue::ShortInt(77),
+            AMQPValue::ShortUInt(77),
+            AMQPValue::LongInt(77),
+            AMQPValue::LongUInt(77),
             AMQPValue::LongLongInt(77),
         ] {
             assert_eq!(key_of([(name, value)]), Ok(b"77".to_vec()));
@@ -34,6 +40,15 @@ fn a_header_that_is_absent_or_unclear_is_no_key() {
     assert_eq!(key_of([("order-id", AMQPValue::Void)]), Err(missing));
     assert_eq!(key_of([("order-id", AMQPValue::Double(7.0))]), Err(invalid));
     assert_eq!(key_of([("order-id", text("7")), ("Order-Id", text("8"))]), Err(invalid));
+}
+
+#[tokio::test]
+async fn debug_shows_no_key_scope_or_body() {
+    let inbox = Inbox::new(ship(), "s3cret").key(Key::header("Order-Id"));
+    let message = Message::new("sales", "s3cret", with_id("s3cret"), "s3cret");
+    let shown = format!("{inbox:?} {message:?}").to_lowercase();
+    assert!(shown.contains("order-id") && shown.contains("sales"), "{shown}");
+    assert!(!shown.contains("s3cret"), "{shown}");
 }
 
 #[tokio::test]

@@ -84,7 +84,13 @@ impl fmt::Debug for Digester {
 mod tests {
     use std::collections::HashSet;
 
-    use super::Digester;
+    use super::{Digester, Secret};
+
+    #[test]
+    fn debug_shows_nothing_that_comes_from_the_secret() {
+        let digester = Digester::new("test", Some(&Secret::new([7; 16]).unwrap()), &[]);
+        assert_eq!(format!("{digester:?}"), "Digester { .. }");
+    }
 
     #[test]
     fn only_equal_lists_of_parts_have_equal_digests() {

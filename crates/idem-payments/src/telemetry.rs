@@ -1,6 +1,10 @@
 //! Logs and, with `--otlp`, metrics and traces.
 
-use std::{io, str::FromStr, time::Duration};
+use std::{
+    io::{self, IsTerminal},
+    str::FromStr,
+    time::Duration,
+};
 
 use anyhow::{Context, ensure};
 use axum::{
@@ -53,7 +57,9 @@ impl Telemetry {
         let spans = providers.as_ref().map(|(_, tracers)| {
             tracing_opentelemetry::layer().with_tracer(tracers.tracer(SERVICE))
         });
-        let logs = tracing_subscriber::fmt::layer().with_writer(io::stderr);
+        let logs = tracing_subscriber::fmt::layer()
+            .with_writer(io::stderr)
+            .with_ansi(io::stderr().is_terminal());
         tracing_subscriber::registry().with(logs).with(spans).with(LevelFilter::INFO).init();
         Ok(Self(providers))
     }

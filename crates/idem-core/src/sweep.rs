@@ -52,7 +52,6 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 
 use crate::{
     EndingKind, Error, Guard,
-    guard::Ticket,
     reconcile::{Status, Unresolved},
     runtime::{Backoff, timeout},
 };
@@ -195,11 +194,10 @@ impl Sweeper {
                 Ok(record) => {
                     let slot = slots.clone().acquire_owned().await;
                     let (guard, answer) = (self.guard.clone(), pass.expect_answer());
-                    // From now, so that a drain does not miss a task that has yet to start.
-                    let ticket = Ticket::new(&guard.operation("sweep"));
-                    self.guard.runtime().spawn(Box::pin(async move {
+                    // Dropped, it moves to a task of its own, which a drain waits for from now.
+                    drop(self.guard.detach(async move {
                         _ = answer.send(reconcile(&guard, record).await);
-                        drop((slot, ticket));
+                        drop(slot);
                     }));
                 }
                 Err(Error::Unreadable { .. }) => pass.sweep.unreadable += 1,

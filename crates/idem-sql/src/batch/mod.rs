@@ -36,7 +36,7 @@ impl<R: Request> Lane<R> {
         let (sender, receiver) = mpsc::channel(MAX_QUEUED);
         let queue = Arc::new(Queue::new(receiver, workers));
         for _ in 0..workers {
-            tokio::spawn(Worker::new(Arc::clone(database), Arc::clone(&queue)).run());
+            tokio::spawn(Worker::new(Arc::clone(database)).run(Arc::clone(&queue)));
         }
         Self(sender)
     }

@@ -27,20 +27,18 @@ const MAX_HOLD: Duration = Duration::from_secs(1);
 /// How long a batch may go on after all its callers have left. The server may never answer.
 const MAX_UNATTENDED: Duration = Duration::from_secs(1);
 
-pub(super) struct Worker<DB: Dialect, R> {
+pub(super) struct Worker<DB: Dialect> {
     database: Arc<Database<DB>>,
-    queue: Arc<Queue<R>>,
     /// A connection, and when it was taken.
     held: Option<(Checkout<DB>, Instant)>,
 }
 
-impl<DB: Dialect, R: Request> Worker<DB, R> {
-    pub(super) fn new(database: Arc<Database<DB>>, queue: Arc<Queue<R>>) -> Self {
-        Self { database, queue, held: None }
+impl<DB: Dialect> Worker<DB> {
+    pub(super) fn new(database: Arc<Database<DB>>) -> Self {
+        Self { database, held: None }
     }
 
-    pub(super) async fn run(mut self) {
-        let queue = Arc::clone(&self.queue);
+    pub(super) async fn run<R: Request>(mut self, queue: Arc<Queue<R>>) {
         let mut count = 0;
         loop {
             let head = queue.head();
@@ -64,7 +62,7 @@ impl<DB: Dialect, R: Request> Worker<DB, R> {
     }
 
     /// Answers `jobs`. If one of them makes the statement fail, each gets a statement of its own.
-    async fn serve(&mut self, mut jobs: Vec<Job<R>>) {
+    async fn serve<R: Request>(&mut self, mut jobs: Vec<Job<R>>) {
         let replies = self.attempt(&mut jobs).await;
         let blames_one =
             |fault: &Fault| matches!(fault.cause, Cause::Rejected | Cause::TooLarge | Cause::Full);
@@ -78,7 +76,7 @@ impl<DB: Dialect, R: Request> Worker<DB, R> {
         }
     }
 
-    async fn attempt(&mut self, jobs: &mut Vec<Job<R>>) -> Result<Replies, Fault> {
+    async fn attempt<R: Request>(&mut self, jobs: &mut Vec<Job<R>>) -> Result<Replies, Fault> {
         let database = Arc::clone(&self.database);
         let _turn = if R::WRITES { self.turn_to_write().await } else { None };
         let (mut connection, since) = match self.held.take() {

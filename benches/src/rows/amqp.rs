@@ -2,13 +2,14 @@
 
 use std::time::Instant;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use futures_util::{StreamExt, TryStreamExt};
 use idem_amqp::{
     Consumer, Inbox,
     lapin::{BasicProperties, Channel, Connection, options::QueueDeclareOptions},
 };
 use idem_core::{Failure, Guard, memory::MemoryStore};
+use idem_harness::Service;
 use tokio::sync::mpsc;
 
 use crate::{
@@ -27,7 +28,7 @@ pub fn run(report: &mut Report) -> Result<()> {
     if !report.wants("amqp") {
         return Ok(());
     }
-    let url = std::env::var("TEST_AMQP_URL").context("set TEST_AMQP_URL")?;
+    let url = super::url(Service::RabbitMq)?;
     let rounds = contest::runtime(PREFETCH.into())?.block_on(rounds(&url))?;
     for (index, name) in
         ["bare lapin", "guarded, first deliveries", "guarded, duplicates"].into_iter().enumerate()

@@ -11,7 +11,8 @@ pub mod redis;
 pub mod server;
 pub mod sql;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
+use idem_harness::Service;
 
 use crate::report::Report;
 
@@ -28,3 +29,7 @@ pub const GROUPS: &[fn(&mut Report) -> Result<()>] = &[
     load::run,
     server::run,
 ];
+
+fn url(service: Service) -> Result<String> {
+    service.configured_url().with_context(|| format!("{} is not set", service.url_variable()))
+}

@@ -5,8 +5,9 @@ mod transaction;
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use idem_core::store::Namespace;
+use idem_harness::Service;
 use idem_sql::{Dialect, PgStore, SqlStore};
 use sqlx::{
     Connection, MySql, PgConnection, Pool, Postgres, Sqlite,
@@ -16,10 +17,10 @@ use sqlx::{
 use tokio::sync::Mutex;
 
 use self::baseline::{HandWritten, Steps};
-use super::memory::Idem;
+use super::{memory::Idem, url};
 use crate::{
     contest::{self, Contender, Pair, Plan},
-    report::Report,
+    report::{Report, Row},
     workload::LEASE,
 };
 
@@ -33,17 +34,17 @@ pub fn run(report: &mut Report) -> Result<()> {
     };
     if report.wants("postgres-64") {
         let plan = plan("postgres-64", 5.0, 8.0, 64, 8000);
-        pooled::<Postgres>(report, plan, url("TEST_DATABASE_URL")?.parse()?)?;
+        pooled::<Postgres>(report, plan, url(Service::Postgres)?.parse()?)?;
     }
     if report.wants("postgres-1") {
         lone_caller(report, Plan { rounds: 15, ..plan("postgres-1", 0.9, 0.9, 1, 400) })?;
     }
     if report.wants("postgres-transaction") {
-        transaction::run(report, &url("TEST_DATABASE_URL")?)?;
+        transaction::run(report, &url(Service::Postgres)?)?;
     }
     if report.wants("mysql-64") {
         let plan = plan("mysql-64", 2.0, 2.0, 64, 6400);
-        pooled::<MySql>(report, plan, url("TEST_MYSQL_URL")?.parse()?)?;
+        pooled::<MySql>(report, plan, url(Service::MySql)?.parse()?)?;
     }
     if report.wants("sqlite-64") {
         let dir = tempfile::tempdir()?;
@@ -56,10 +57,6 @@ pub fn run(report: &mut Report) -> Result<()> {
         pooled::<Sqlite>(report, plan("sqlite-64", 10.0, 3.0, 64, 3200), options)?;
     }
     Ok(())
-}
-
-fn url(variable: &str) -> Result<String> {
-    std::env::var(variable).with_context(|| format!("{variable} is not set"))
 }
 
 /// idem has a pool with sqlx's defaults. The baseline's is larger, and spares a ping at checkout.
@@ -75,29 +72,32 @@ where
         let store = SqlStore::open(Pool::connect_lazy_with(options.clone()), Namespace::default());
         let store: SqlStore<DB> = store.await?;
         let pool = PoolOptions::new().max_connections(16).test_before_acquire(false);
-        let pool = pool.connect_lazy_with(options);
-        pool.create().await?;
-        let contenders = [
-            Contender::new("idem", async || Ok(Idem::new(store.clone()))),
-            Contender::new("hand-written sqlx", async || Ok(HandWritten(pool.clone()))),
-        ];
-        contest::run(plan, &contenders).await
+        against(plan, store, "hand-written sqlx", pool.connect_lazy_with(options)).await
     })?);
     Ok(())
 }
 
 /// The baseline has no pool at all.
 fn lone_caller(report: &mut Report, plan: Plan) -> Result<()> {
-    let url = url("TEST_DATABASE_URL")?;
+    let url = url(Service::Postgres)?;
     report.row(contest::runtime(1)?.block_on(async {
         let store = PgStore::connect(&url, Namespace::default()).await?;
         let bare = Arc::new(Mutex::new(PgConnection::connect(&url).await?));
-        bare.create().await?;
-        let contenders = [
-            Contender::new("idem", async || Ok(Idem::new(store.clone()))),
-            Contender::new("bare statements", async || Ok(HandWritten(bare.clone()))),
-        ];
-        contest::run(plan, &contenders).await
+        against(plan, store, "bare statements", bare).await
     })?);
     Ok(())
+}
+
+async fn against<DB: Dialect>(
+    plan: Plan,
+    store: SqlStore<DB>,
+    name: &'static str,
+    baseline: impl Steps,
+) -> Result<Row> {
+    baseline.create().await?;
+    let contenders = [
+        Contender::new("idem", async || Ok(Idem::new(store.clone()))),
+        Contender::new(name, async || Ok(HandWritten(baseline.clone()))),
+    ];
+    contest::run(plan, &contenders).await
 }

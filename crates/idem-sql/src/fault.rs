@@ -29,6 +29,8 @@ pub(crate) enum Cause {
     Misconfigured,
     Corrupt,
     Full,
+    /// A standby, or a session whose transaction has ended under the work.
+    ReadOnly,
     Unavailable,
     Interrupted,
 }
@@ -91,7 +93,7 @@ impl Fault {
                 return StoreError::new(StoreErrorKind::Misconfigured, source);
             }
             Cause::Rejected | Cause::Misconfigured => StoreErrorKind::Misconfigured,
-            Cause::Contended | Cause::Unavailable => StoreErrorKind::Unavailable,
+            Cause::Contended | Cause::ReadOnly | Cause::Unavailable => StoreErrorKind::Unavailable,
             Cause::TooLarge => StoreErrorKind::TooLarge,
             Cause::Corrupt => StoreErrorKind::Corrupt,
             Cause::Full => StoreErrorKind::Full,

@@ -129,12 +129,15 @@ impl<DB: Dialect> SqlTransaction<DB> {
             return Err(Fault::too_large(result.record.len(), self.max_bytes));
         }
         let sql = self.store.inner.database.records.replace_claim();
-        let replaced = DB::update(&mut self.connection, sql, result, self.claim).await?;
+        let replaced = match DB::update(&mut self.connection, sql, result, self.claim).await {
+            Err(fault) if fault.cause == Cause::ReadOnly => 0,
+            replaced => replaced?,
+        };
         let reason = match (replaced, self.depth()) {
             (1, 1) => return Ok(()),
             // sqlx's commit would release that savepoint, and report success.
             (_, 2..) => "the work left a nested transaction open",
-            _ => "the transaction was rolled back during the work",
+            _ => "the transaction was rolled back or made read-only during the work",
         };
         Err(Fault::new(Cause::Unavailable, reason))
     }
@@ -144,35 +147,35 @@ impl<DB: Dialect> SqlTransaction<DB> {
         DB::TransactionManager::get_transaction_depth(&self.connection)
     }
 
-    async fn try_commit(&mut self) -> Result<(), Fault> {
-        DB::bar_commits(&mut self.connection, false).await.map_err(Fault::before_commit)?;
-        DB::TransactionManager::commit(&mut self.connection).await.map_err(Fault::of::<DB>)
-    }
-
     async fn try_rollback(mut self) -> Result<RolledBack, Fault> {
-        if DB::has_escaped(&mut self.connection).await {
+        // sqlx's rollback may do nothing, or go back only to a savepoint. The new transaction is
+        // for the commit to end, which lifts the bar.
+        let read = self.store.inner.database.records.read([&self.id]);
+        let rows = DB::fetch(&mut self.connection, format!("ROLLBACK; BEGIN; {read}")).await?;
+        let revision = rows.first().map_or(Ok(None), |row| DB::integer(row, 1))?;
+        if revision == Some(self.claim) {
             return Ok(RolledBack::TooLate);
         }
-        DB::bar_commits(&mut self.connection, false).await?;
         if self.depth() == 1 {
-            let rolled_back = DB::TransactionManager::rollback(&mut self.connection).await;
-            rolled_back.map_err(Fault::of::<DB>)?;
+            DB::commit(&mut self.connection).await?;
+            self.release().await?;
         } else {
-            // sqlx's would do nothing, or go back only to a savepoint.
-            DB::execute(&mut self.connection, "ROLLBACK".into()).await?;
+            self.clean_up().await?;
         }
-        self.release().await?;
         Ok(RolledBack::Whole)
+    }
+
+    async fn clean_up(&mut self) -> Result<(), Fault> {
+        if let Some(sql) = DB::after_transaction(&self.store.inner.database.records, &self.id) {
+            DB::execute(&mut self.connection, sql).await?;
+        }
+        Ok(())
     }
 
     /// Returns the connection to the pool as it was found, or else closes it.
     async fn release(mut self) -> Result<(), Fault> {
-        if let Some(sql) = DB::after_transaction(&self.store.inner.database.records, &self.id) {
-            DB::execute(&mut self.connection, sql).await?;
-        }
-        if self.depth() == 0 {
-            self.connection.release();
-        }
+        self.clean_up().await?;
+        self.connection.release();
         Ok(())
     }
 }
@@ -190,7 +193,7 @@ impl<DB: Dialect> Transaction for SqlTransaction<DB> {
     }
 
     async fn commit(mut self) -> Result<(), StoreError> {
-        self.try_commit().await.map_err(|fault| self.store.error(fault))?;
+        DB::commit(&mut self.connection).await.map_err(|fault| self.store.error(fault))?;
         // Duplicates now see the record, so nobody needs to wait for the rest.
         tokio::spawn(timeout(CLEAN_UP, self.release()));
         Ok(())

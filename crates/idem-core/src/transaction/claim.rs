@@ -70,12 +70,12 @@ impl<S: Transactional> TransactionClaim<S> {
     ///
     /// A commit fails with [`Error::NotExecuted`] if nothing was committed, and with
     /// [`Error::InProgress`] if its reply was lost and the store cannot yet tell. After either, a
-    /// retry with the same key replays or runs, whichever is right. Work that ended the transaction
-    /// itself can get [`Error::OutcomeUnknown`], whatever its ending.
+    /// retry with the same key replays or runs, whichever is right. Work that committed by itself
+    /// gets [`Error::OutcomeUnknown`], whatever its ending.
     pub async fn finish(self, ending: Ending) -> Result<(), Error> {
         let Self { transaction, mut holder, replaced, .. } = self;
         if matches!(ending, Ending::NotExecuted | Ending::Unknown) {
-            let abandoned = holder.stake.abandon(transaction, replaced).await;
+            let abandoned = holder.stake.abandon(transaction).await;
             return abandoned.inspect_err(|_| holder.ending = EndingKind::Unknown);
         }
         holder.ending = EndingKind::Unknown;

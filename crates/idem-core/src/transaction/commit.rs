@@ -45,26 +45,13 @@ impl<S: Transactional> Stake<S> {
         self.operation().store().run(call, self.store.begin(&self.id, expected, claim)).await
     }
 
-    /// Rolls the work back. If some of it may be beyond that, it leaves the key as unknown, in
-    /// place of revision `replaced`, so that a retry does not run the work again.
-    pub(super) async fn abandon(
-        &self,
-        transaction: S::Transaction,
-        replaced: Option<Revision>,
-    ) -> Result<(), Error> {
+    /// Rolls the work back, unless it has committed by itself. Its claim then lapses as any other.
+    pub(super) async fn abandon(&self, transaction: S::Transaction) -> Result<(), Error> {
         if self.roll_back(transaction).await != Some(RolledBack::TooLate) {
             return Ok(());
         }
-        let (id, fence) = (self.id, self.terms.fence);
-        let bytes = self.open().end(&Ending::Unknown).encode();
-        let revision = Revision::draw(self.operation().guard().runtime());
-        let unknown = Entry { revision, bytes: &bytes, lifetime: Lifetime::Unresolved };
-        if let Err(error) = self.operation().store().write(&id, replaced, unknown).await {
-            let error = &error as &dyn std::error::Error;
-            tracing::error!(%id, error, "an unknown outcome was not recorded");
-        }
-        let source = "the work ended its transaction, so its later writes were not rolled back";
-        Err(Error::OutcomeUnknown { id, fence, source: Some(source.into()) })
+        let source = Some("the work committed its transaction by itself".into());
+        Err(Error::OutcomeUnknown { id: self.id, fence: self.terms.fence, source })
     }
 
     /// A rollback that fails leaves the transaction to be dropped, which has the same effect.
@@ -88,7 +75,7 @@ impl<S: Transactional> Stake<S> {
 
         let record = Box::pin(self.record(&mut transaction, ending, revision));
         if let Err(error) = store.run(StoreCall::Replace, record).await {
-            self.abandon(transaction, replaced).await?;
+            self.abandon(transaction).await?;
             return Err(not_executed(error));
         }
         let error = match store.run(StoreCall::Replace, transaction.commit()).await {

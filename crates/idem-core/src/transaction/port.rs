@@ -46,6 +46,8 @@ pub enum Begun<T> {
 }
 
 /// A transaction that holds one claim. Dropping it rolls it back, also in the middle of a call.
+///
+/// If it is rolled back under the work, none of the work's later writes may commit.
 #[async_trait]
 pub trait Transaction: DerefMut + Send + 'static {
     /// Undoes the work's writes, and keeps the claim. It also recovers from one that failed.
@@ -66,8 +68,8 @@ pub trait Transaction: DerefMut + Send + 'static {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[must_use]
 pub enum RolledBack {
-    /// No write of the work remains, unless the claim does too.
+    /// No write of the work remains.
     Whole,
-    /// The transaction had ended under the work, and each later write committed by itself.
+    /// The work had committed by itself. Its writes remain, and so does the claim.
     TooLate,
 }

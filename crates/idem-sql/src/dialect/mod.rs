@@ -52,6 +52,8 @@ pub(crate) trait Engine: Driver {
     const HAS_ONE_WRITER: bool;
     /// Ends the connection's transaction, and is silent if it has none.
     const RESET: &str;
+    /// Rolls back a transaction whose claim did not apply, and lifts its bar.
+    const WITHDRAW: &str = "ROLLBACK";
     /// The options that sqlx reads from a server's URL, with spaces between. `None` for a file.
     const SERVER_OPTIONS: Option<&str>;
 
@@ -82,21 +84,25 @@ pub(crate) trait Engine: Driver {
 
     /// Begins a transaction that writes `claim` and then sets the savepoint. If the claim does not
     /// apply, the connection is left as it was.
+    ///
+    /// A deadlock, a full disk or a nested `begin` that fails can roll the transaction back under
+    /// the work. Later writes would commit without the claim and be repeated by a retry, so each
+    /// dialect bars them.
     async fn begin(
         connection: &mut Self::Connection,
         records: &Records<Self>,
         claim: &Write,
         isolation: Option<Isolation>,
     ) -> Result<Opened, Fault> {
-        begin_with::<Self>(connection, Self::begin_statement(isolation)).await?;
+        Self::execute(connection, Self::begin_statement(isolation)).await?;
         match Self::write(connection, records, &[claim]).await?.remove(&claim.id) {
             Some(Reply::Written) => {
-                Self::execute(connection, SAVEPOINT.into()).await?;
-                Self::bar_commits(connection, true).await?;
+                begin_with::<Self>(connection, SAVEPOINT.into()).await?;
+                Self::bar_commits(connection).await?;
                 Ok(Opened::Claimed { max_bytes: usize::MAX })
             }
             reply => {
-                Self::TransactionManager::rollback(connection).await.map_err(Fault::of::<Self>)?;
+                Self::execute(connection, Self::WITHDRAW.into()).await?;
                 Ok(Opened::Refused(reply.unwrap_or(Reply::Nothing)))
             }
         }
@@ -104,15 +110,15 @@ pub(crate) trait Engine: Driver {
 
     fn begin_statement(isolation: Option<Isolation>) -> String;
 
-    /// Bars or allows commits, where a write after the end of a transaction would be one.
-    async fn bar_commits(_connection: &mut Self::Connection, _bar: bool) -> Result<(), Fault> {
+    /// Sets the bar, where no statement can.
+    async fn bar_commits(_connection: &mut Self::Connection) -> Result<(), Fault> {
         Ok(())
     }
 
-    /// Whether the work's transaction has ended and nothing barred its later writes. It may undo
-    /// the work's writes.
-    async fn has_escaped(_connection: &mut Self::Connection) -> bool {
-        false
+    /// Commits the one transaction that sqlx knows of. This or
+    /// [`after_transaction`](Self::after_transaction) lifts the bar.
+    async fn commit(connection: &mut Self::Connection) -> Result<(), Fault> {
+        Self::TransactionManager::commit(connection).await.map_err(Fault::of::<Self>)
     }
 
     /// What undoes the part of [`begin`](Self::begin) that outlasts the transaction.
@@ -141,7 +147,7 @@ pub(crate) enum Opened {
     Refused(Reply),
 }
 
-/// Begins a transaction that sqlx knows of, so that one begun inside it is a savepoint.
+/// Runs `sql` and tells sqlx that a transaction is open, so that one begun inside is a savepoint.
 async fn begin_with<DB: Backend>(
     connection: &mut DB::Connection,
     sql: String,

@@ -40,8 +40,9 @@ impl Backend for MySql {
             (1146, _) => Cause::MissingTable,
             (1114, _) => Cause::Full,
             (1153, _) => Cause::TooLarge,
-            // Out of connections, or read-only.
-            (1040 | 1203 | 1226 | 1290 | 1792 | 1836, _) => Cause::Unavailable,
+            (1290 | 1792 | 1836, _) => Cause::ReadOnly,
+            // Out of connections.
+            (1040 | 1203 | 1226, _) => Cause::Unavailable,
             (_, Some("22" | "23" | "45")) => Cause::Rejected,
             (_, Some("28" | "3D" | "42")) => Cause::Misconfigured,
             _ => Cause::Interrupted,
@@ -159,7 +160,9 @@ impl Engine for MySql {
         let expected = claim.expected.map_or("NULL".into(), |expected| expected.to_string());
         let insert = upsert_statement(records, &row, &format!("({id}, {expected})"));
         let begin = Self::begin_statement(isolation);
-        begin_with::<Self>(connection, format!("{begin}; {insert}; {SAVEPOINT}")).await?;
+        // The bar applies from the next transaction on.
+        let sql = format!("{begin}; {insert}; {SAVEPOINT}; SET SESSION TRANSACTION READ ONLY");
+        begin_with::<Self>(connection, sql).await?;
         Ok(Opened::Claimed { max_bytes: max_bytes(taken, 1)? })
     }
 
@@ -171,7 +174,8 @@ impl Engine for MySql {
     }
 
     fn after_transaction(records: &Records<Self>, id: &RecordId) -> Option<String> {
-        Some(format!("SET autocommit = 1; DO RELEASE_LOCK({})", lock_name(records, id)))
+        let restore = "SET autocommit = 1; SET SESSION TRANSACTION READ WRITE";
+        Some(format!("{restore}; DO RELEASE_LOCK({})", lock_name(records, id)))
     }
 
     async fn purge(

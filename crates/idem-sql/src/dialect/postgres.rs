@@ -1,12 +1,10 @@
 //! PostgreSQL: a batch is one statement over arrays.
 
 use idem_core::async_trait;
-use sqlx::{
-    AssertSqlSafe, PgConnection, Postgres, error::DatabaseError, postgres::PgQueryResult, raw_sql,
-};
+use sqlx::{AssertSqlSafe, PgConnection, Postgres, error::DatabaseError, postgres::PgQueryResult};
 use sqlx_core::transaction::TransactionManager;
 
-use super::{Backend, Dialect, Driver, Engine, Replies, UNDO};
+use super::{Backend, Dialect, Driver, Engine, Replies};
 use crate::{
     Isolation,
     fault::{Cause, Fault},
@@ -25,8 +23,9 @@ impl Backend for Postgres {
             ("40001" | "40P01" | "55P03", _) => Cause::Contended,
             ("42P01", _) => Cause::MissingTable,
             ("53100", _) => Cause::Full,
-            // A standby, a server that is starting, or one out of memory or connections.
-            ("25006" | "57P03", _) | (_, "53") => Cause::Unavailable,
+            ("25006", _) => Cause::ReadOnly,
+            // A server that is starting, or one out of memory or connections.
+            ("57P03", _) | (_, "53") => Cause::Unavailable,
             (_, "22" | "23" | "P0") => Cause::Rejected,
             (_, "54") => Cause::TooLarge,
             (_, "28" | "3D" | "3F" | "42") => Cause::Misconfigured,
@@ -52,6 +51,7 @@ impl Engine for Postgres {
     const WRITE_READS: bool = true;
     const HAS_ONE_WRITER: bool = false;
     const RESET: &str = "BEGIN; ROLLBACK";
+    const WITHDRAW: &str = "ROLLBACK; RESET default_transaction_read_only";
     const SERVER_OPTIONS: Option<&str> = Some(
         "application_name dbname host hostaddr options password port ssl-ca ssl-cert ssl-key \
          ssl-mode ssl-root-cert sslcert sslkey sslmode sslrootcert statement-cache-capacity user",
@@ -83,18 +83,22 @@ impl Engine for Postgres {
         rows.iter().map(reply).collect::<Result<_, _>>().map_err(Fault::after_commit)
     }
 
+    // The bar must be committed to outlast a rollback. The chained transaction keeps the mode of
+    // the first, so a database that its operator made read-only stays so.
     fn begin_statement(isolation: Option<Isolation>) -> String {
-        format!("BEGIN {}", isolation.map_or("", Isolation::as_sql))
+        let level = isolation.map_or("", Isolation::as_sql);
+        format!("BEGIN {level}; SET default_transaction_read_only = on; COMMIT AND CHAIN")
     }
 
-    // No error ends a transaction here, and only session state could bar the writes after one.
-    async fn has_escaped(connection: &mut PgConnection) -> bool {
-        const NO_ACTIVE_TRANSACTION: &str = "25P01";
-        Self::TransactionManager::get_transaction_depth(connection) == 0
-            || raw_sql(UNDO).execute(connection).await.is_err_and(|error| {
-                let code = error.as_database_error().and_then(DatabaseError::code);
-                code.is_some_and(|code| code == NO_ACTIVE_TRANSACTION)
-            })
+    // A pooler must not get a barred session back. A commit that fails would restore the bar, so
+    // it ends the session. Deferred triggers run before that, as they may catch their own errors.
+    async fn commit(connection: &mut PgConnection) -> Result<(), Fault> {
+        let sql = "SET CONSTRAINTS ALL IMMEDIATE; SET LOCAL exit_on_error = on; \
+                   RESET default_transaction_read_only; COMMIT AND CHAIN";
+        Self::execute(connection, sql.into()).await?;
+        // sqlx ends the empty transaction that follows, in the round trip of the pool's ping.
+        Self::TransactionManager::start_rollback(connection);
+        Ok(())
     }
 
     async fn purge(

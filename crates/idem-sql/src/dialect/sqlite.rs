@@ -8,6 +8,7 @@ use sqlx::{
     error::DatabaseError,
     sqlite::{SqliteConnectOptions, SqliteJournalMode, SqliteQueryResult, SqliteSynchronous},
 };
+use sqlx_core::transaction::TransactionManager;
 
 use super::{Backend, Dialect, Driver, Engine, Replies};
 use crate::{
@@ -111,15 +112,15 @@ impl Engine for Sqlite {
         "BEGIN IMMEDIATE".into()
     }
 
-    // A full disk, an I/O error or `OR ROLLBACK` ends the transaction, and the work may go on.
-    async fn bar_commits(connection: &mut SqliteConnection, bar: bool) -> Result<(), Fault> {
-        let mut handle = connection.lock_handle().await.map_err(Fault::of::<Self>)?;
-        if bar {
-            handle.set_commit_hook(|| false);
-        } else {
-            handle.remove_commit_hook();
-        }
+    async fn bar_commits(connection: &mut SqliteConnection) -> Result<(), Fault> {
+        connection.lock_handle().await.map_err(Fault::of::<Self>)?.set_commit_hook(|| false);
         Ok(())
+    }
+
+    async fn commit(connection: &mut SqliteConnection) -> Result<(), Fault> {
+        let uncommitted = |error| Fault::of::<Self>(error).before_commit();
+        connection.lock_handle().await.map_err(uncommitted)?.remove_commit_hook();
+        Self::TransactionManager::commit(connection).await.map_err(Fault::of::<Self>)
     }
 
     async fn purge(

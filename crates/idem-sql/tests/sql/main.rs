@@ -9,6 +9,7 @@ mod conformance;
 mod faults;
 mod misuse;
 mod opening;
+mod sessions;
 mod transactions;
 mod upkeep;
 mod urls;

@@ -2,30 +2,28 @@
 
 use std::time::Duration;
 
-use futures_util::FutureExt;
+use futures_util::{FutureExt, future::join_all};
 use idem_core::{
-    Ending, Error, Payload,
+    Ending, Error,
     store::{Inserted, Lifetime, Store},
 };
-use idem_harness::Service;
 use sqlx::{Connection, Postgres, Sqlite};
 
 use crate::{
     fixture::{Db, Fixture, entry, eventually, fresh_id, operation, report},
-    transactions::{five, hold, place},
+    transactions::{endings, five, hold, place},
 };
 
 test_on!(any: [postgres, mysql, sqlite] [
     a_nested_transaction_left_open_commits_nothing,
-    writes_after_the_transaction_has_ended_are_never_repeated,
+    no_write_commits_after_the_transaction_has_ended,
     a_transaction_left_open_in_the_pool_swallows_no_record,
 ]);
 
-test_on!(servers: [postgres, mysql] [work_that_commits_by_itself_does_not_run_again]);
-
-fn endings() -> [Ending; 3] {
-    [five(), Ending::Failed(Payload::encode(&()).unwrap()), Ending::NotExecuted]
-}
+test_on!(servers: [postgres, mysql] [
+    work_that_commits_by_itself_does_not_run_again,
+    work_that_retries_after_a_deadlock_writes_once,
+]);
 
 async fn a_nested_transaction_left_open_commits_nothing<DB: Db>(db: Fixture<DB>) {
     db.shop().await;
@@ -44,13 +42,21 @@ async fn a_nested_transaction_left_open_commits_nothing<DB: Db>(db: Fixture<DB>)
     assert_eq!(db.orders().await, [6]);
 }
 
+/// Writes an order in a nested transaction, as a function that is handed a connection would.
+async fn order_nested<DB: Db>(connection: &mut DB::Connection, sql: &str) -> sqlx::Result<()> {
+    let mut nested = connection.begin().await?;
+    DB::run(&mut nested, sql).await?;
+    nested.commit().await
+}
+
 /// A deadlock on MySQL and a full disk on SQLite end it as `ROLLBACK` does. So does sqlx on a
 /// server, when a nested `begin` is cancelled.
-async fn writes_after_the_transaction_has_ended_are_never_repeated<DB: Db>(db: Fixture<DB>) {
+async fn no_write_commits_after_the_transaction_has_ended<DB: Db>(db: Fixture<DB>) {
     let shop = db.shop().await;
+    let patient = (shop.0.clone(), shop.1.with_wait(Duration::from_mins(1)));
     let cases = [false, true].into_iter().flat_map(|by_sqlx| endings().map(|end| (by_sqlx, end)));
-    for (cents, (by_sqlx, ending)) in (10..).zip(cases) {
-        let key = cents.to_string();
+    for (case, (by_sqlx, ending)) in cases.enumerate() {
+        let key = case.to_string();
         let mut claim = hold(&db, &shop, &key).await;
         if by_sqlx && DB::SERVICE.is_some() {
             // A `begin` that gets its answer at once is not cancelled.
@@ -58,35 +64,57 @@ async fn writes_after_the_transaction_has_ended_are_never_repeated<DB: Db>(db: F
         } else {
             DB::run(&mut claim, "ROLLBACK").await.unwrap();
         }
-        _ = DB::run(&mut claim, &db.order(cents)).await;
-        let finished = claim.finish(ending.clone()).await;
-        let has_escaped = db.orders().await.contains(&cents);
-        let retry = place(&db, &shop, &key, 5).await;
-
-        assert_eq!(has_escaped, DB::SERVICE == Some(Service::Postgres), "{by_sqlx} {ending:?}");
-        if has_escaped {
-            assert!(matches!(finished, Err(Error::OutcomeUnknown { .. })), "{finished:?}");
-            assert!(matches!(retry, Err(Error::OutcomeUnknown { .. })), "{retry:?}");
-        } else {
-            assert_eq!(finished.is_ok(), ending == Ending::NotExecuted);
-            assert!(matches!(finished, Ok(()) | Err(Error::NotExecuted { .. })), "{finished:?}");
-            assert!(!retry.unwrap().is_replay());
+        for _ in 0..3 {
+            _ = DB::run(&mut claim, &db.order(7)).await;
+            _ = order_nested::<DB>(&mut claim, &db.order(8)).await;
         }
+        let finished = claim.finish(ending.clone()).await;
+        assert_eq!(db.orders().await, vec![6; case], "{by_sqlx} {ending:?}");
+        assert_eq!(finished.is_ok(), ending == Ending::NotExecuted);
+        assert!(matches!(finished, Ok(()) | Err(Error::NotExecuted { .. })), "{finished:?}");
+        assert!(!place(&db, &patient, &key, 6).await.unwrap().is_replay());
     }
+}
+
+/// The loser ignores the error and tries again, in a nested transaction that then fails to begin.
+async fn work_that_retries_after_a_deadlock_writes_once<DB: Db>(db: Fixture<DB>) {
+    let shop = db.shop().await;
+    db.run("CREATE TABLE {table}_seats (seat INT PRIMARY KEY)").await;
+    let take = |seat| format!("INSERT INTO {}_seats VALUES ({seat})", db.table);
+    let mut claims = [hold(&db, &shop, "0").await, hold(&db, &shop, "1").await];
+    for (seat, claim) in claims.iter_mut().enumerate() {
+        DB::run(claim, &take(seat)).await.unwrap();
+    }
+    let rivals = claims.into_iter().enumerate().map(async |(seat, mut claim)| {
+        if DB::run(&mut claim, &take(1 - seat)).await.is_err() {
+            for _ in 0..4 {
+                _ = order_nested::<DB>(&mut claim, &db.order(7)).await;
+            }
+        }
+        claim.finish(five()).await
+    });
+    let finished = join_all(rivals).await;
+    let errors: Vec<_> = finished.into_iter().filter_map(Result::err).collect();
+    assert!(matches!(errors[..], [Error::NotExecuted { .. }]), "{errors:?}");
+    assert_eq!(db.orders().await, [5]);
 }
 
 async fn work_that_commits_by_itself_does_not_run_again<DB: Db>(db: Fixture<DB>) {
     let shop = db.shop().await;
-    let mut claim = hold(&db, &shop, "a").await;
-    DB::run(&mut claim, "COMMIT").await.unwrap();
-    drop(claim);
-    assert!(matches!(place(&db, &shop, "a", 5).await, Err(Error::InProgress { .. })));
-
-    let mut claim = hold(&db, &shop, "b").await;
-    DB::run(&mut claim, "COMMIT").await.unwrap();
-    claim.finish(five()).await.unwrap();
-    assert!(place(&db, &shop, "b", 5).await.unwrap().is_replay());
-    assert_eq!(db.orders().await, [5, 5]);
+    for (case, ending) in endings().map(Some).into_iter().chain([None]).enumerate() {
+        let key = case.to_string();
+        let mut claim = hold(&db, &shop, &key).await;
+        DB::run(&mut claim, "COMMIT").await.unwrap();
+        if let Some(ending) = ending {
+            let error = claim.finish(ending).await.unwrap_err();
+            assert!(matches!(error, Error::OutcomeUnknown { .. }), "{error:?}");
+            assert!(report(&error).contains("committed its transaction"));
+        } else {
+            drop(claim);
+        }
+        assert!(matches!(place(&db, &shop, &key, 5).await, Err(Error::InProgress { .. })));
+    }
+    assert_eq!(db.orders().await, [5; 4]);
 }
 
 #[tokio::test]

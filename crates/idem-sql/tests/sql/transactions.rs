@@ -68,6 +68,11 @@ pub(crate) async fn hold<DB: Db>(
     claim
 }
 
+/// One that commits, one that undoes the work, and one that rolls back.
+pub(crate) fn endings() -> [Ending; 3] {
+    [five(), Ending::Failed(Payload::encode(&()).unwrap()), Ending::NotExecuted]
+}
+
 pub(crate) fn five() -> Ending {
     Ending::Succeeded(Payload::encode(&5).unwrap())
 }

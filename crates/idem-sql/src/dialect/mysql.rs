@@ -166,8 +166,8 @@ impl Engine for MySql {
         Ok(Opened::Claimed { max_bytes: max_bytes(taken, 1)? })
     }
 
-    // A deadlock ends the transaction. With autocommit on, work that went on after that error
-    // would commit each of its later writes.
+    // A deadlock ends the transaction but keeps its access mode, so the bar does not apply yet.
+    // With autocommit on, work that went on after that error would commit each later write.
     fn begin_statement(isolation: Option<Isolation>) -> String {
         let level = isolation.map(|level| format!("SET TRANSACTION {}; ", level.as_sql()));
         format!("SET autocommit = 0; {}BEGIN", level.unwrap_or_default())

@@ -106,7 +106,10 @@ impl Engine for Postgres {
         records: &Records<Self>,
         limit: usize,
     ) -> Result<u64, Fault> {
-        Self::execute(connection, purge_statement(records, limit)).await
+        // At a higher level, a write over one of these rows would fail the purge.
+        let level = Isolation::ReadCommitted.as_sql();
+        let sql = format!("SET TRANSACTION {level}; {}", purge_statement(records, limit));
+        Self::execute(connection, sql).await
     }
 }
 

@@ -12,7 +12,7 @@ use idem_sql::SqlStore;
 use sqlx::{MySql, Postgres, pool::PoolOptions};
 
 use crate::{
-    fixture::{Db, Fixture, entry, eventually, fresh_id, operation},
+    fixture::{AT_GATE, Db, Fixture, entry, eventually, fresh_id, operation},
     transactions::{five, hold, place},
 };
 
@@ -135,26 +135,19 @@ async fn a_connection_killed_during_the_work_rolls_back<DB: Db>(db: Fixture<DB>)
 async fn a_commit_still_on_its_way_is_waited_for() {
     let db = Fixture::<Postgres>::new();
     let (proxy, shop) = behind_proxy(&db).await;
-    db.run(
-        "CREATE TABLE {table}_gate (); \
-         CREATE FUNCTION {table}_pass() RETURNS trigger LANGUAGE plpgsql \
-         AS 'BEGIN LOCK {table}_gate; RETURN NULL; END'; \
-         CREATE CONSTRAINT TRIGGER gate AFTER INSERT ON {table}_orders \
-         INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION {table}_pass()",
+    db.gate(
+        "CONSTRAINT TRIGGER gate AFTER INSERT ON {table}_orders INITIALLY DEFERRED FOR EACH ROW",
     )
     .await;
-    let waiting =
-        "SELECT pid FROM pg_locks WHERE NOT granted AND relation = '{table}_gate'::regclass";
     for (key, commits) in [("killed", false), ("slow", true)] {
-        let mut gate = db.connection().await;
-        Postgres::run(&mut gate, &format!("BEGIN; LOCK {}_gate", db.table)).await.unwrap();
+        let gate = db.close_gate().await;
         let finish = tokio::spawn(hold(&db, &shop, key).await.finish(five()));
-        eventually(async || !db.numbers(waiting).await.is_empty()).await;
+        eventually(async || !db.numbers(AT_GATE).await.is_empty()).await;
         proxy.cut();
         tokio::time::sleep(Duration::from_millis(300)).await;
         assert!(!finish.is_finished());
         if !commits {
-            db.run(&waiting.replace("pid", "pg_terminate_backend(pid, 60000)")).await;
+            db.run(&AT_GATE.replace("pid", "pg_terminate_backend(pid, 60000)")).await;
         }
         drop(gate);
         match finish.await.unwrap() {

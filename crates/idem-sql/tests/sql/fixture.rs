@@ -8,7 +8,9 @@ use idem_core::{
 };
 use idem_harness::Service;
 use idem_sql::{Builder, Dialect, SqlStore};
-use sqlx::{AssertSqlSafe, Connection, MySql, Pool, Postgres, Row, Sqlite, pool::PoolOptions};
+use sqlx::{
+    AssertSqlSafe, Connection, MySql, PgConnection, Pool, Postgres, Row, Sqlite, pool::PoolOptions,
+};
 use tempfile::TempDir;
 
 /// A dialect under test.
@@ -139,6 +141,27 @@ impl<DB: Db> Fixture<DB> {
 
     pub(crate) async fn orders(&self) -> Vec<i64> {
         self.numbers("SELECT cents FROM {table}_orders ORDER BY cents").await
+    }
+}
+
+/// Selects the sessions that wait at a [gate](Fixture::gate).
+pub(crate) const AT_GATE: &str =
+    "SELECT pid FROM pg_locks WHERE NOT granted AND relation = '{table}_gate'::regclass";
+
+impl Fixture<Postgres> {
+    /// Creates `trigger`, which waits while the gate is closed.
+    pub(crate) async fn gate(&self, trigger: &str) {
+        let gate = "CREATE TABLE {table}_gate (); \
+                    CREATE FUNCTION {table}_pass() RETURNS trigger LANGUAGE plpgsql \
+                    AS 'BEGIN LOCK {table}_gate; RETURN NULL; END'";
+        self.run(&format!("{gate}; CREATE {trigger} EXECUTE FUNCTION {{table}}_pass()")).await;
+    }
+
+    /// The gate opens when this connection is dropped.
+    pub(crate) async fn close_gate(&self) -> PgConnection {
+        let mut keeper = self.connection().await;
+        Postgres::run(&mut keeper, &format!("BEGIN; LOCK {}_gate", self.table)).await.unwrap();
+        keeper
     }
 }
 

@@ -1,13 +1,13 @@
 //! The purge.
 
-use std::time::Duration;
+use std::{num::NonZeroUsize, time::Duration};
 
 use futures_util::future::join_all;
-use idem_core::store::{Lifetime, Replaced, Store};
-use sqlx::Postgres;
+use idem_core::store::{Inserted, Lifetime, Replaced, Store};
+use sqlx::{Postgres, pool::PoolOptions};
 
 use crate::{
-    fixture::{Db, Fixture, entry, eventually, fresh_id},
+    fixture::{AT_GATE, Db, Fixture, entry, eventually, fresh_id},
     transactions::{five, hold},
 };
 
@@ -107,4 +107,30 @@ async fn a_purge_of_a_partitioned_table_keeps_what_has_not_expired() {
     })
     .await;
     assert_eq!(db.numbers("SELECT count(*) FROM {table}").await, [50]);
+}
+
+/// The purge has its snapshot, and waits in a trigger while a new record replaces the expired one.
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn a_purge_outlives_a_racing_write_where_sessions_are_serializable() {
+    let db = Fixture::<Postgres>::new();
+    let (writer, id) = (db.store().await, fresh_id());
+    let options = (*writer.pool().connect_options()).clone();
+    let options = options.options([("default_transaction_isolation", "serializable")]);
+    let purger = db.builder().open(PoolOptions::new().connect_lazy_with(options)).await.unwrap();
+    _ = writer.insert(&id, entry(b"", Lifetime::Expires(Duration::from_millis(1)))).await.unwrap();
+    eventually(async || writer.get(&id).await.unwrap().is_none()).await;
+
+    db.gate("TRIGGER gate BEFORE DELETE ON {table}").await;
+    let gate = db.close_gate().await;
+    let write = async {
+        eventually(async || !db.numbers(AT_GATE).await.is_empty()).await;
+        assert_eq!(
+            writer.insert(&id, entry(b"", Lifetime::Kept)).await.unwrap(),
+            Inserted::Applied
+        );
+        drop(gate);
+    };
+    assert_eq!(tokio::join!(purger.purge(NonZeroUsize::MIN), write).0.unwrap(), 0);
+    assert!(writer.get(&id).await.unwrap().is_some());
 }

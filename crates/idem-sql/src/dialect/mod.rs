@@ -94,7 +94,8 @@ pub(crate) trait Engine: Driver {
         claim: &Write,
         isolation: Option<Isolation>,
     ) -> Result<Opened, Fault> {
-        Self::execute(connection, Self::begin_statement(isolation)).await?;
+        let begin = format!("{}; {}", Self::RESET, Self::begin_statement(isolation));
+        Self::execute(connection, begin).await?;
         match Self::write(connection, records, &[claim]).await?.remove(&claim.id) {
             Some(Reply::Written) => {
                 begin_with::<Self>(connection, SAVEPOINT.into()).await?;

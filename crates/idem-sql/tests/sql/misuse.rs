@@ -7,7 +7,7 @@ use idem_core::{
     Ending, Error,
     store::{Inserted, Lifetime, Store},
 };
-use sqlx::{Connection, Postgres, Sqlite};
+use sqlx::{Connection, Database, MySql, Postgres, Sqlite};
 
 use crate::{
     fixture::{Db, Fixture, entry, eventually, fresh_id, operation, report},
@@ -18,6 +18,7 @@ test_on!(any: [postgres, mysql, sqlite] [
     a_nested_transaction_left_open_commits_nothing,
     no_write_commits_after_the_transaction_has_ended,
     a_transaction_left_open_in_the_pool_swallows_no_record,
+    a_transaction_left_open_in_the_pool_ends_before_a_claim,
 ]);
 
 test_on!(servers: [postgres, mysql] [
@@ -152,4 +153,18 @@ async fn a_transaction_left_open_in_the_pool_swallows_no_record<DB: Db>(db: Fixt
         assert_eq!(inserted.unwrap(), Inserted::Applied);
         assert_eq!(db.numbers("SELECT count(*) FROM {table}").await, [records]);
     }
+}
+
+async fn a_transaction_left_open_in_the_pool_ends_before_a_claim<DB: Db>(db: Fixture<DB>) {
+    db.shop().await;
+    let pool = db.pool(1).await;
+    let store = db.builder().open(pool.clone()).await.unwrap();
+    let shop = (store.clone(), operation(&store));
+    // A guard's first call starts with a batch, which would end that transaction for it.
+    place(&db, &shop, "a", 5).await.unwrap();
+    let abandoned = format!("BEGIN; {}", db.order(7));
+    DB::run(&mut pool.acquire().await.unwrap(), &abandoned).await.unwrap();
+    place(&db, &shop, "b", 6).await.unwrap();
+    let expected: &[i64] = if DB::NAME == MySql::NAME { &[5, 6, 7] } else { &[5, 6] };
+    assert_eq!(db.orders().await, expected);
 }

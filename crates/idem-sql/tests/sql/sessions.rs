@@ -64,6 +64,24 @@ async fn a_deferred_trigger_may_catch_its_own_errors() {
 
 #[tokio::test]
 #[ignore = "needs PostgreSQL"]
+async fn a_deferred_trigger_may_defer_constraints_again() {
+    let db = Fixture::<Postgres>::new();
+    let shop = db.shop().await;
+    db.run(
+        "CREATE TABLE {table}_seats (seat INT CONSTRAINT {table}_one UNIQUE INITIALLY DEFERRED); \
+         CREATE FUNCTION {table}_swap() RETURNS trigger LANGUAGE plpgsql \
+         AS 'BEGIN SET CONSTRAINTS {table}_one DEFERRED; INSERT INTO {table}_seats VALUES (1), (1); \
+         DELETE FROM {table}_seats; RETURN NULL; END'; \
+         CREATE CONSTRAINT TRIGGER swap AFTER INSERT ON {table}_orders \
+         INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION {table}_swap()",
+    )
+    .await;
+    place(&db, &shop, "a", 5).await.unwrap();
+    assert_eq!(db.orders().await, [5]);
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
 async fn a_database_that_was_made_read_only_stays_so() {
     let db = Fixture::<Postgres>::new();
     let (store, _) = db.shop().await;

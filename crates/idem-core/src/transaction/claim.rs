@@ -70,8 +70,8 @@ impl<S: Transactional> TransactionClaim<S> {
     ///
     /// A commit fails with [`Error::NotExecuted`] if nothing was committed, and with
     /// [`Error::InProgress`] if its reply was lost and the store cannot yet tell. After either, a
-    /// retry with the same key replays or runs, whichever is right. Work that committed by itself
-    /// gets [`Error::OutcomeUnknown`], whatever its ending.
+    /// retry with the same key replays or runs, whichever is right. Work that is found to have
+    /// committed by itself gets [`Error::OutcomeUnknown`], and does not run again either way.
     pub async fn finish(self, ending: Ending) -> Result<(), Error> {
         let Self { transaction, mut holder, replaced, .. } = self;
         if matches!(ending, Ending::NotExecuted | Ending::Unknown) {

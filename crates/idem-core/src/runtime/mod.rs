@@ -41,6 +41,8 @@
 //! ```
 
 mod backoff;
+#[cfg(feature = "tokio")]
+mod batching;
 mod timeout;
 #[cfg(feature = "tokio")]
 mod tokio;
@@ -50,12 +52,12 @@ use std::{
     time::{Duration, Instant, SystemTime},
 };
 
-#[cfg(feature = "tokio")]
-pub use self::tokio::Tokio;
 pub use self::{
     backoff::Backoff,
     timeout::{Timeout, timeout},
 };
+#[cfg(feature = "tokio")]
+pub use self::{batching::let_others_join, tokio::Tokio};
 
 /// A future that can cross an object-safe trait.
 pub type BoxFuture<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;

@@ -109,6 +109,10 @@ impl Batch {
         Self(calls)
     }
 
+    pub(super) fn count(&self) -> usize {
+        self.0.len()
+    }
+
     /// Answers every call. An error means that the link is no use any more.
     pub(super) async fn send(mut self, link: &Link) -> Result<(), Fault> {
         if self.0.is_empty() {

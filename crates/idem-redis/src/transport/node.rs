@@ -3,7 +3,7 @@
 use std::{pin::pin, sync::Arc, time::Duration};
 
 use futures_util::{StreamExt, stream::FuturesUnordered};
-use idem_core::store::StoreErrorKind;
+use idem_core::{runtime::let_others_join, store::StoreErrorKind};
 use redis::Value;
 use tokio::sync::mpsc;
 
@@ -104,10 +104,17 @@ impl Driver {
         // `WAIT` holds up whatever is behind it, so a second batch would only be a smaller one.
         let max_in_flight = if self.terms.replicas().is_some() { 1 } else { MAX_IN_FLIGHT };
         let mut in_flight = FuturesUnordered::new();
+        let mut last_count = 0;
         let mut unfit = pin!(link.watch(&self.target));
         let fault = loop {
             if let Some(first) = next.take() {
-                in_flight.push(Batch::gather(first, &mut self.calls).send(link));
+                // A lone call goes at once.
+                if last_count > 1 || !in_flight.is_empty() {
+                    let_others_join(|| self.calls.len()).await;
+                }
+                let batch = Batch::gather(first, &mut self.calls);
+                last_count = batch.count();
+                in_flight.push(batch.send(link));
             }
             tokio::select! {
                 biased;

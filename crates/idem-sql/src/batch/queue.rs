@@ -2,10 +2,7 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use tokio::{
-    sync::{Mutex, MutexGuard, mpsc},
-    task::yield_now,
-};
+use tokio::sync::{Mutex, MutexGuard, mpsc};
 
 use super::{Job, Request};
 
@@ -17,9 +14,6 @@ const MIN_SHARE: usize = 8;
 
 /// A batch is closed once it has this many bytes.
 const MAX_BYTES: usize = 1 << 20;
-
-/// How often a worker may stand aside for other tasks before it takes a batch.
-const MAX_YIELDS: usize = 3;
 
 /// The jobs that a lane's workers share.
 pub(super) struct Queue<R> {
@@ -54,15 +48,9 @@ impl<R: Request> Queue<R> {
 }
 
 impl<R: Request> Head<'_, R> {
-    /// Lets the tasks that are ready run first, for as long as they add jobs. It sets no timer.
-    pub(super) async fn let_others_join(&self) {
-        for _ in 0..MAX_YIELDS {
-            let queued = self.rest.len();
-            yield_now().await;
-            if self.rest.len() == queued {
-                break;
-            }
-        }
+    /// How many jobs wait behind the first.
+    pub(super) fn queued(&self) -> usize {
+        self.rest.len()
     }
 
     /// Takes one worker's share of the load, so that one batch runs while another commits.

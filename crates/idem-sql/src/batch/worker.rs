@@ -6,6 +6,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use idem_core::runtime::let_others_join;
 use tokio::time::{sleep, timeout};
 
 use super::{Job, Request, queue::Queue};
@@ -48,7 +49,7 @@ impl<DB: Dialect> Worker<DB> {
                 Ok(Some(head)) => {
                     // A lone call goes at once.
                     if count > 1 {
-                        head.let_others_join().await;
+                        let_others_join(|| head.queued()).await;
                     }
                     let jobs = head.into_batch();
                     count = jobs.len();

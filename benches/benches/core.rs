@@ -1,4 +1,4 @@
-//! Baselines for core's smallest steps: `cargo bench --ignore-rust-version`, in this folder.
+//! Baselines for core's smallest steps: `cargo bench`, in this folder.
 
 use std::hint::black_box;
 

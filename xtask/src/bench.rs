@@ -7,8 +7,7 @@ use crate::servers::Servers;
 use crate::workspace::Workspace;
 use crate::{install, shell};
 
-/// One peer declares a newer Rust than it needs.
-const PACKAGE: &str = "--release --manifest-path benches/Cargo.toml --ignore-rust-version";
+const PACKAGE: &str = "--release --manifest-path benches/Cargo.toml";
 
 /// Time idem beside its peers, on throwaway servers
 #[derive(Debug, clap::Args)]

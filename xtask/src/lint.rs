@@ -87,10 +87,8 @@ impl Lint {
             return Ok(());
         }
         self.cargo(&format!("fmt --all --check --manifest-path {BENCHES}"))?;
-        // One peer declares a newer Rust than it needs. Our target directory has most dependencies.
-        self.clippy(&format!(
-            "--manifest-path {BENCHES} {ALL_CODE} --ignore-rust-version --target-dir target"
-        ))
+        // Our target directory has most dependencies.
+        self.clippy(&format!("--manifest-path {BENCHES} {ALL_CODE} --target-dir target"))
     }
 
     fn clippy(&self, selection: &str) -> Result<()> {

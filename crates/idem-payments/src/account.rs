@@ -1,5 +1,7 @@
 //! Stands in for authentication: any bearer name is an account.
 
+use std::future::ready;
+
 use axum::{
     extract::FromRequestParts,
     http::{
@@ -15,11 +17,14 @@ pub(crate) struct Account(pub(crate) String);
 impl<S: Sync> FromRequestParts<S> for Account {
     type Rejection = Response;
 
-    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Response> {
-        bearer(parts).map(|name| Self(name.to_owned())).ok_or_else(|| {
+    fn from_request_parts(
+        parts: &mut Parts,
+        _: &S,
+    ) -> impl Future<Output = Result<Self, Response>> {
+        ready(bearer(parts).map(|name| Self(name.to_owned())).ok_or_else(|| {
             let hint = "Send `Authorization: Bearer NAME`. Any name is an account.\n";
             (StatusCode::UNAUTHORIZED, [(WWW_AUTHENTICATE, "Bearer")], hint).into_response()
-        })
+        }))
     }
 }
 

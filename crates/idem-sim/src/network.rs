@@ -43,7 +43,8 @@ impl Network {
             if strikes(Fault::Repeat) {
                 drop(self.deliver(request.clone()));
             }
-            reply = Some(self.deliver(request)).filter(|_| !strikes(Fault::LostReply));
+            let delivered = self.deliver(request);
+            reply = (!strikes(Fault::LostReply)).then_some(delivered);
         }
         if strikes(Fault::Disconnect) {
             latency(world).await;

@@ -29,9 +29,9 @@ fn a_feature_that_needs_another_fails_only_when_built_alone() {
 }
 
 #[test]
-fn the_benchmarks_are_checked_whatever_rust_they_declare() {
+fn the_benchmarks_are_checked_in_their_own_workspace() {
     let sandbox = library("\n");
-    sandbox.package("benches", "rust-version = '1.999'\n[workspace]");
+    sandbox.package("benches", "[workspace]");
     sandbox.write("benches/src/lib.rs", "fn unused() {}\n");
     fails(sandbox.xtask("lint").arg("benches"), "never used");
 }

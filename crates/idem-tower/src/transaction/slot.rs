@@ -92,11 +92,11 @@ impl<S: Transactional> fmt::Debug for Tx<S> {
 impl<S: Transactional, State: Sync> axum::extract::FromRequestParts<State> for Tx<S> {
     type Rejection = NoTransaction;
 
-    async fn from_request_parts(
+    fn from_request_parts(
         parts: &mut http::request::Parts,
         _: &State,
-    ) -> Result<Self, NoTransaction> {
-        Self::take(&parts.extensions)
+    ) -> impl Future<Output = Result<Self, NoTransaction>> {
+        std::future::ready(Self::take(&parts.extensions))
     }
 }
 

@@ -80,12 +80,12 @@ async fn revoked_access_never_replays() {
     impl FromRequestParts<Arc<AtomicBool>> for Account {
         type Rejection = (StatusCode, [(&'static str, &'static str); 1], &'static str);
 
-        async fn from_request_parts(
+        fn from_request_parts(
             _: &mut Parts,
             is_revoked: &Arc<AtomicBool>,
-        ) -> Result<Self, Self::Rejection> {
+        ) -> impl Future<Output = Result<Self, Self::Rejection>> {
             let rejection = (StatusCode::UNAUTHORIZED, [("www-authenticate", "Bearer")], "revoked");
-            if is_revoked.load(SeqCst) { Err(rejection) } else { Ok(Self) }
+            std::future::ready(if is_revoked.load(SeqCst) { Err(rejection) } else { Ok(Self) })
         }
     }
 

@@ -130,7 +130,7 @@ pub(crate) fn describe(facts: &mut Facts, payload: &Payload, reveal: bool) -> Re
         facts.add("result", "value").add("bytes", payload.size() as u64);
         if reveal {
             let value = payload.decode::<Value>().map_err(|error| {
-                let cause = error.source().map(explain).unwrap_or_default();
+                let cause = error.source().map_or_default(explain);
                 Stop::Failed(format!("the stored value cannot be read: {cause}"))
             })?;
             facts.add("value", value);

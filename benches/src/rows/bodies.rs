@@ -1,6 +1,6 @@
 //! The layer's time for each kind of body, at two sizes that are ten times apart.
 
-use std::{convert::Infallible, fmt::Write};
+use std::fmt::Write;
 
 use anyhow::Result;
 use bytes::Bytes;
@@ -70,7 +70,7 @@ async fn streamed(chunks: usize) -> f64 {
     let handler = service_fn(move |_| async move {
         let frames = stream::iter(0..chunks).then(|_| async {
             tokio::task::yield_now().await;
-            Ok::<_, Infallible>(Frame::data(Bytes::from_static(&[b'x'; 1024])))
+            Ok::<_, !>(Frame::data(Bytes::from_static(&[b'x'; 1024])))
         });
         Response::builder().status(StatusCode::CREATED).body(StreamBody::new(frames))
     });

@@ -1,6 +1,6 @@
 //! Each library's Tower layer, in process, on its memory store.
 
-use std::{convert::Infallible, fmt::Debug, pin::pin};
+use std::{fmt::Debug, pin::pin};
 
 use anyhow::Result;
 use bytes::Bytes;
@@ -66,7 +66,7 @@ pub fn request<B>(key: Option<&str>, media_type: HeaderValue, body: B) -> Reques
     request
 }
 
-pub async fn handler<B>(_: Request<B>) -> Result<Response<Full<Bytes>>, Infallible> {
+pub async fn handler<B>(_: Request<B>) -> Result<Response<Full<Bytes>>, !> {
     executions::record();
     let mut response = Response::new(Full::from(RESPONSE.to_vec()));
     *response.status_mut() = StatusCode::CREATED;

@@ -60,9 +60,7 @@ async fn without_key(report: &mut Report) {
 }
 
 async fn awaiting(report: &mut Report) -> Result<()> {
-    async fn yielding<B>(
-        request: Request<B>,
-    ) -> Result<http::Response<Full<Bytes>>, std::convert::Infallible> {
+    async fn yielding<B>(request: Request<B>) -> Result<http::Response<Full<Bytes>>, !> {
         yield_now().await;
         handler(request).await
     }

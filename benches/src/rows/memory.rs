@@ -1,6 +1,6 @@
 //! A guarded function on each library's memory store. The subjects work on any store.
 
-use std::{convert::Infallible, sync::Arc};
+use std::sync::Arc;
 
 use anyhow::Result;
 use bytes::Bytes;
@@ -98,7 +98,7 @@ impl<S: kit::IdempotencyStore + 'static> Subject for Kit<S> {
         bytes[..36].copy_from_slice(key.as_bytes());
         bytes[36..].copy_from_slice(REQUEST);
         let key = kit::IdempotencyKey::derive(SCOPE, &bytes).unwrap();
-        let work = async || Ok::<_, Infallible>(work());
+        let work = async || Ok::<_, !>(work());
         let response = kit::IdempotencyExecutor::execute(&*self.0, &key, RETENTION, work).await;
         assert_eq!(response.unwrap().len(), RESPONSE.len());
     }

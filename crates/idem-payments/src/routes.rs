@@ -1,6 +1,6 @@
 //! The handlers. They charge every time that they run.
 
-use std::{convert::Infallible, time::Duration};
+use std::time::Duration;
 
 use axum::{
     Extension, Json,
@@ -138,6 +138,6 @@ fn trickled(json: &Bytes) -> Body {
         if index > 0 {
             sleep(Duration::from_millis(200)).await;
         }
-        Ok::<_, Infallible>(chunk)
+        Ok::<_, !>(chunk)
     }))
 }

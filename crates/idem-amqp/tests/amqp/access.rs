@@ -1,3 +1,5 @@
+use std::assert_matches;
+
 use anyhow::Result;
 use idem_amqp::Error;
 use idem_core::Failure;
@@ -16,7 +18,7 @@ async fn the_documented_permissions_are_enough_and_too_few_show_at_the_start() -
 
     broker.ctl(&["set_permissions", "warehouse", &own, "^$", &own])?;
     let refused = rig.consumer_at(&url).connect().await;
-    assert!(matches!(refused, Err(Error::Declare { .. })), "{refused:?}");
+    assert_matches!(refused, Err(Error::Declare { .. }));
 
     broker.ctl(&["set_permissions", "warehouse", &own, r"^amq\.default$", &own])?;
     let effects = Effects::default();

@@ -40,7 +40,7 @@ async fn delays_grow_and_do_not_count_toward_a_delivery_limit() -> Result<()> {
     rig.publish("m1", "order 7").await?;
 
     until("the fifth delivery", || running.acks() == 1).await?;
-    let gaps: Vec<_> = seen.lock().windows(2).map(|pair| pair[1].0 - pair[0].0).collect();
+    let gaps: Vec<_> = seen.lock().array_windows().map(|[last, next]| next.0 - last.0).collect();
     assert_eq!(gaps.len(), 4);
     for (gap, steps) in gaps.iter().zip([1, 2, 4, 4]) {
         assert!(*gap >= DELAY * steps * 9 / 10, "{gaps:?}");

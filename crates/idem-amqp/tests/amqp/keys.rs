@@ -1,3 +1,5 @@
+use std::assert_matches;
+
 use anyhow::Result;
 use idem_amqp::{Inbox, Key, Message, lapin::types::AMQPValue};
 use idem_core::{
@@ -68,9 +70,9 @@ async fn an_inbox_takes_its_key_fingerprint_and_note_from_functions() -> Result<
         (record.id, record.note),
         (ship.record_id("warehouse", "order-7")?, "é".repeat(128))
     );
-    assert!(matches!(first, Disposition::Redeliver(_)));
+    assert_matches!(first, Disposition::Redeliver(_));
     let unknown = Cause::Error(ErrorCode::OutcomeUnknown);
-    assert!(matches!(second, Disposition::DeadLetter(reason) if reason.cause == unknown));
+    assert_matches!(second, Disposition::DeadLetter(reason) if reason.cause == unknown);
     Ok(())
 }
 
@@ -85,7 +87,7 @@ async fn a_panic_before_the_work_is_not_an_unknown_outcome() {
         let handler = inbox.handler(|message, _| succeed(message));
         let fate = handler(Message::new("", "orders", with_id("m1"), "")).await;
         let invalid = Cause::Error(ErrorCode::RequestInvalid);
-        assert!(matches!(fate, Disposition::DeadLetter(reason) if reason.cause == invalid));
+        assert_matches!(fate, Disposition::DeadLetter(reason) if reason.cause == invalid);
     }
 }
 

@@ -1,4 +1,7 @@
-use std::time::{Duration, Instant};
+use std::{
+    assert_matches,
+    time::{Duration, Instant},
+};
 
 use anyhow::Result;
 use idem_amqp::{Consumer, Error, lapin::Connection};
@@ -151,11 +154,11 @@ async fn a_message_whose_copy_is_not_confirmed_stays_in_its_queue_over_a_shutdow
 async fn a_start_that_cannot_work_names_the_queue() -> Result<()> {
     let rig = Rig::new().await?;
     let missing = Consumer::builder(&Service::RabbitMq.url(), &rig.name(".typo")).connect().await;
-    assert!(matches!(missing, Err(Error::Consume { queue, .. }) if queue == rig.name(".typo")));
+    assert_matches!(missing, Err(Error::Consume { queue, .. }) if queue == rig.name(".typo"));
 
     rig.declare(".dead", <_>::default()).await?;
     let taken = rig.consumer().connect().await;
-    assert!(matches!(taken, Err(Error::Declare { queue, .. }) if queue == rig.name(".dead")));
+    assert_matches!(taken, Err(Error::Declare { queue, .. }) if queue == rig.name(".dead"));
     Ok(())
 }
 

@@ -1,4 +1,4 @@
-use std::{env, process::Command};
+use std::{assert_matches, env, process::Command};
 
 use anyhow::Result;
 use idem_amqp::{Consumer, Error};
@@ -25,7 +25,7 @@ async fn a_broker_is_trusted_only_if_the_roots_vouch_for_it() -> Result<()> {
     let _broker = RabbitMq::start_with_tls(&certificates, &port)?;
     let url = format!("amqps://guest:guest@{}/%2f", port.addr());
     let refused = Consumer::builder(&url, "orders").connect().await;
-    assert!(matches!(refused, Err(Error::Connect(_))), "{refused:?}");
+    assert_matches!(refused, Err(Error::Connect(_)));
 
     let mut again = Command::new(env::current_exe()?);
     again.args(["tls::", "--ignored"]).env(TRUSTED, url).env("SSL_CERT_FILE", certificates.ca());

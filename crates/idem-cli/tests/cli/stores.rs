@@ -1,6 +1,6 @@
 //! Each command, on every durable store.
 
-use std::time::Duration;
+use std::{assert_matches, time::Duration};
 
 use anyhow::Result;
 use futures_util::future::try_join_all;
@@ -77,7 +77,7 @@ async fn each_ending_decides_what_a_retry_gets(site: Site) -> Result<()> {
     resolve("c", &["--failed", "--value", r#""Stolen""#]).await;
     assert_eq!(retry(&charge, "c").await?, Err(Declined::Stolen));
     resolve("d", &["--succeeded"]).await;
-    assert!(matches!(retry(&charge, "d").await, Err(Error::ResultNotKept { succeeded: true, .. })));
+    assert_matches!(retry(&charge, "d").await, Err(Error::ResultNotKept { succeeded: true, .. }));
 
     let response = ["--status", "201", "--body", r#"{"id":1}"#, "--header", "location:  /p/1 "];
     resolve("e", &[&["--succeeded", "--http"], &response[..]].concat()).await;
@@ -99,7 +99,7 @@ async fn resolve_refuses_a_live_lease_and_a_record_that_changed(site: Site) -> R
     let running = charge.record_id("ada", "a")?.to_string();
     site.run(&["list"]).is(0, "Some leases are live");
     site.run(&["resolve", &running, "--not-executed", "--yes"]).is(4, "lease is live");
-    assert!(matches!(retry(&charge, "a").await, Err(Error::InProgress { .. })));
+    assert_matches!(retry(&charge, "a").await, Err(Error::InProgress { .. }));
 
     // While the question is open, someone else frees the key and a second attempt is lost too.
     let id = leave_unknown(&charge, "b", "").await;
@@ -114,7 +114,7 @@ async fn resolve_refuses_a_live_lease_and_a_record_that_changed(site: Site) -> R
     answer(asking, "y\n").is(4, "changed");
 
     site.run(&["resolve", &id, "--not-executed", "--yes", "--fence", "1"]).is(4, "fence 2");
-    assert!(matches!(retry(&charge, "b").await, Err(Error::OutcomeUnknown { .. })));
+    assert_matches!(retry(&charge, "b").await, Err(Error::OutcomeUnknown { .. }));
     site.run(&["resolve", &id, "--not-executed", "--yes", "--fence", "2"]).is(0, "Resolved");
     Ok(())
 }

@@ -1,7 +1,6 @@
 //! What the fuzz targets share: a runtime, and a guarded HTTP service that counts its runs.
 
 use std::{
-    convert::Infallible,
     future::ready,
     sync::{
         Arc, LazyLock,
@@ -57,7 +56,7 @@ impl Server {
         let runs = self.runs.clone();
         let handler = service_fn(move |_| {
             runs.fetch_add(1, Relaxed);
-            ready(Ok::<_, Infallible>(Response::new(Full::new(Bytes::from_static(b"done")))))
+            ready(Ok::<_, !>(Response::new(Full::new(Bytes::from_static(b"done")))))
         });
         let layer = IdempotencyLayer::new(&self.guard, scope::shared_by_all_callers());
         block_on(async {

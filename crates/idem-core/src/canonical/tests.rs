@@ -1,3 +1,5 @@
+use std::assert_matches;
+
 use proptest::{
     collection::vec,
     prelude::*,
@@ -49,7 +51,7 @@ fn malformed_forms_are_errors() {
         b"{t",
         &endless_length,
     ] {
-        assert!(matches!(decode::<IgnoredAny>(form), Err(DecodeError::Mismatch)), "{form:?}");
+        assert_matches!(decode::<IgnoredAny>(form), Err(DecodeError::Mismatch), "{form:?}");
     }
     assert!(decode::<Result<u8, u8>>(b"t").is_err());
 }
@@ -58,7 +60,7 @@ fn malformed_forms_are_errors() {
 fn nesting_is_read_up_to_its_limit() {
     let nested = |depth| ["[".repeat(depth), "]".repeat(depth)].concat().into_bytes();
     assert!(decode::<Value>(&nested(256)).is_ok());
-    assert!(matches!(decode::<Value>(&nested(257)), Err(DecodeError::TooDeep)));
+    assert_matches!(decode::<Value>(&nested(257)), Err(DecodeError::TooDeep));
 }
 
 proptest! {

@@ -72,7 +72,8 @@ async fn a_record_that_stays_unknown_rests_longer_each_time_on_all_nodes() {
         nodes.each_ref().map(|node| Sweeper::new(node).interval(SECOND).backoff(backoff).spawn());
     sleep(130 * SECOND).await;
 
-    let gaps: Vec<_> = asked.lock().windows(2).map(|pair| (pair[1] - pair[0]).as_secs()).collect();
+    let gaps: Vec<_> =
+        asked.lock().array_windows().map(|&[last, next]| (next - last).as_secs()).collect();
     assert_eq!(gaps.len(), 4, "{gaps:?}");
     for (gap, rest) in gaps.iter().zip([10, 20, 40, 40]) {
         assert!((rest + 1..=rest + 2).contains(gap), "{gaps:?}");

@@ -1,6 +1,6 @@
 //! The four ways in which work ends.
 
-use std::{error::Error as _, future::ready, io};
+use std::{assert_matches, error::Error as _, future::ready, io};
 
 use idem_core::{
     Ending, Error, ErrorCode, Failure, Payload,
@@ -63,7 +63,7 @@ async fn a_released_record_expires_like_a_result() {
     rig.claim().await.finish(Ending::NotExecuted).await;
     rig.clock.advance(RETENTION.saturating_sub(MILLI));
     let record = rig.guard.inspect(&rig.id()).await.unwrap();
-    assert!(matches!(record, Some(Snapshot::Released(fence)) if fence.get() == 1));
+    assert_matches!(record, Some(Snapshot::Released(fence)) if fence.get() == 1);
 
     rig.clock.advance(MILLI);
     assert_eq!(rig.claim().await.attempt().fence().get(), 1);
@@ -79,7 +79,7 @@ async fn an_unclassified_error_is_unknown_and_never_expires() {
     rig.clock.advance(1000 * RETENTION);
     rig.store.inner().cleanup();
     let error = rig.pay().await.unwrap_err();
-    assert!(matches!(error, Error::OutcomeUnknown { fence, source: None, .. } if fence.get() == 1));
+    assert_matches!(error, Error::OutcomeUnknown { fence, source: None, .. } if fence.get() == 1);
     assert_eq!(rig.runs(), 1);
 }
 

@@ -1,6 +1,6 @@
 //! The bounds on work in flight, on results and on the age of keys.
 
-use std::{future::ready, time::UNIX_EPOCH};
+use std::{assert_matches, future::ready, time::UNIX_EPOCH};
 
 use idem_core::{Ending, Error, ErrorCode, Settings, Uuid, runtime::Runtime};
 
@@ -16,7 +16,7 @@ async fn a_guard_at_its_limit_refuses_new_work_and_still_answers_duplicates() {
     freed.finish(Ending::NotExecuted).await;
 
     let work = rig.start().await;
-    assert!(matches!(pay("new").await, Err(Error::Overloaded { limit: 1 })));
+    assert_matches!(pay("new").await, Err(Error::Overloaded { limit: 1 }));
     assert_eq!(code(pay("freed").await), ErrorCode::Overloaded);
     assert_eq!(replayed(pay("done").await), 1);
     assert_eq!(code(rig.pay().await), ErrorCode::KeyConflict);
@@ -34,7 +34,7 @@ async fn a_result_over_the_limit_reaches_its_caller_and_is_never_made_again() {
     executed(run("fits", 8).await);
     assert_eq!(replayed(run("fits", 0).await).len(), 8);
     assert_eq!(executed(run("over", 9).await).len(), 9);
-    assert!(matches!(run("over", 0).await, Err(Error::ResultNotKept { succeeded: true, .. })));
+    assert_matches!(run("over", 0).await, Err(Error::ResultNotKept { succeeded: true, .. }));
 }
 
 /// A UUIDv7 made at the rig's present time.
@@ -54,7 +54,7 @@ async fn an_old_timed_key_replays_while_it_has_a_record_and_is_then_refused() {
     assert_eq!(replayed(pay().await), 1);
 
     rig.clock.advance(RETENTION / 2);
-    assert!(matches!(pay().await, Err(Error::KeyExpired { retention: RETENTION, .. })));
+    assert_matches!(pay().await, Err(Error::KeyExpired { retention: RETENTION, .. }));
     assert_eq!(code(pay().await), ErrorCode::KeyExpired);
 }
 

@@ -1,6 +1,8 @@
 //! Settling unknown outcomes: by a reconciler, and by hand.
 
-use std::{collections::HashSet, error::Error as _, future::ready, num::NonZeroUsize};
+use std::{
+    assert_matches, collections::HashSet, error::Error as _, future::ready, num::NonZeroUsize,
+};
 
 use idem_core::{
     BoxError, Ending, EndingKind, Error, ErrorCode, Payload, Recording, Settings,
@@ -220,7 +222,7 @@ async fn a_listing_ends_after_a_store_error() {
     rig.strand().await;
     rig.store.inject(Method::Unresolved, Fault::LoseReply, 1);
     let mut listing = rig.guard.unresolved();
-    assert!(matches!(listing.next().await, Some(Err(Error::Store(_)))));
+    assert_matches!(listing.next().await, Some(Err(Error::Store(_))));
     assert!(listing.next().await.is_none());
 }
 

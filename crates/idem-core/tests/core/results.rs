@@ -1,6 +1,8 @@
 //! Results replay as themselves.
 
-use std::{collections::BTreeMap, fmt::Debug, future::ready, net::IpAddr, time::Duration};
+use std::{
+    assert_matches, collections::BTreeMap, fmt::Debug, future::ready, net::IpAddr, time::Duration,
+};
 
 use futures_util::FutureExt;
 use idem_core::{Error, Guard, Payload, PayloadError, memory::MemoryStore};
@@ -144,8 +146,8 @@ fn a_result_outlives_new_reordered_and_removed_fields() {
 
 #[test]
 fn raw_bytes_and_values_are_never_taken_for_each_other() {
-    assert!(matches!(Payload::raw(&[1][..]).decode::<u8>(), Err(PayloadError::NotAValue)));
-    assert!(matches!(Payload::not_kept(&[1][..]).decode::<u8>(), Err(PayloadError::NotAValue)));
+    assert_matches!(Payload::raw(&[1][..]).decode::<u8>(), Err(PayloadError::NotAValue));
+    assert_matches!(Payload::not_kept(&[1][..]).decode::<u8>(), Err(PayloadError::NotAValue));
     assert_eq!(Payload::encode(&1).unwrap().into_raw(), None);
 }
 
@@ -153,7 +155,7 @@ fn raw_bytes_and_values_are_never_taken_for_each_other() {
 async fn a_result_that_cannot_be_serialized_reaches_its_caller_and_is_never_made_again() {
     let rig = Rig::new().await;
     executed(rig.call().run(|_| ready(Ok(Unserializable))).await);
-    assert!(matches!(rig.pay().await, Err(Error::ResultNotKept { succeeded: true, .. })));
+    assert_matches!(rig.pay().await, Err(Error::ResultNotKept { succeeded: true, .. }));
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -1,5 +1,7 @@
 //! Claims and saves on a store that fails, hangs, repeats and delays.
 
+use std::assert_matches;
+
 use idem_core::{
     Ending, Error, ErrorCode, Failure, Origin, Recording, reconcile::Snapshot,
     store::StoreErrorKind,
@@ -16,7 +18,7 @@ async fn with_the_store_down_nothing_runs_and_nothing_needs_withdrawing() {
         let rig = Rig::new().await;
         rig.store.outage(Fault::Fail(kind));
         let error = rig.pay().await.unwrap_err();
-        assert!(matches!(&error, Error::Store(error) if error.kind() == kind));
+        assert_matches!(&error, Error::Store(error) if error.kind() == kind);
         assert_eq!((error.code(), error.retry_after()), (ErrorCode::StoreError, Some(SECOND)));
         assert_eq!((rig.runs(), rig.guard.in_flight()), (0, 0));
 
@@ -34,7 +36,7 @@ async fn a_store_call_ends_at_its_deadline() {
     assert!(!call.is_finished());
     rig.pass(MILLI).await;
     let answer = join(call).await;
-    assert!(matches!(answer, Err(Error::Store(error)) if error.kind() == StoreErrorKind::TimedOut));
+    assert_matches!(answer, Err(Error::Store(error)) if error.kind() == StoreErrorKind::TimedOut);
 }
 
 #[tokio::test(start_paused = true)]
@@ -77,7 +79,7 @@ async fn a_call_that_is_dropped_while_it_claims_is_withdrawn() {
     rig.store.inject(Method::Insert, Fault::ApplyThenHang, 1);
     rig.spawn_pay().await.abort();
     idle().await;
-    assert!(matches!(rig.guard.inspect(&rig.id()).await, Ok(Some(Snapshot::Released(_)))));
+    assert_matches!(rig.guard.inspect(&rig.id()).await, Ok(Some(Snapshot::Released(_))));
     assert_eq!(executed(rig.pay().await), 1);
 }
 
@@ -196,5 +198,5 @@ async fn a_result_that_the_store_cannot_take_still_ends_its_record() {
     let rig = Rig::new().await;
     rig.store.inject(Method::Replace, Fault::Fail(StoreErrorKind::TooLarge), 1);
     assert_eq!(executed(rig.pay().await), 1);
-    assert!(matches!(rig.pay().await, Err(Error::ResultNotKept { succeeded: true, .. })));
+    assert_matches!(rig.pay().await, Err(Error::ResultNotKept { succeeded: true, .. }));
 }

@@ -1,6 +1,6 @@
 //! Cache regions, and the memory cache's limit.
 
-use std::time::Duration;
+use std::{assert_matches, time::Duration};
 
 use idem_core::{
     Guard, Settings,
@@ -43,7 +43,7 @@ async fn an_entry_keeps_its_metadata_until_it_expires() {
     assert_eq!(facts, (now, now + secs(60), Some("r1")));
 
     clock.advance(secs(59));
-    assert!(matches!(region.get("k").await, Lookup::Hit(hit) if hit.metadata == written));
+    assert_matches!(region.get("k").await, Lookup::Hit(hit) if hit.metadata == written);
     clock.advance(secs(1));
     assert_eq!(value(&region, "k").await, None);
 }
@@ -53,12 +53,12 @@ async fn a_negative_entry_has_its_reason_and_counts_as_present() {
     let (region, _) = rig();
     assert!(region.put_negative("k", "delisted", IF_ABSENT).await.is_applied());
 
-    assert!(matches!(region.put("k", &7, IF_ABSENT).await, Written::Exists));
-    assert!(matches!(region.get("k").await, Lookup::Negative(why) if why.value == "delisted"));
+    assert_matches!(region.put("k", &7, IF_ABSENT).await, Written::Exists);
+    assert_matches!(region.get("k").await, Lookup::Negative(why) if why.value == "delisted");
     assert!(region.put("k", &7, UPSERT).await.is_applied());
     assert_eq!(value(&region, "k").await, Some(7));
-    assert!(matches!(region.invalidate("k").await, Invalidated::Removed));
-    assert!(matches!(region.invalidate("k").await, Invalidated::Absent));
+    assert_matches!(region.invalidate("k").await, Invalidated::Removed);
+    assert_matches!(region.invalidate("k").await, Invalidated::Absent);
 }
 
 #[tokio::test(start_paused = true)]
@@ -68,18 +68,18 @@ async fn an_outage_is_never_a_miss_and_writes_say_what_may_have_happened() {
     {
         let (region, provider) = rig();
         provider.next(4, trouble);
-        assert!(matches!(region.get("k").await, Lookup::Unavailable(CacheError::Provider(_))));
+        assert_matches!(region.get("k").await, Lookup::Unavailable(CacheError::Provider(_)));
         for put in [UPSERT, IF_ABSENT] {
             let written = region.put("k", &7, put).await;
-            assert!(matches!(
+            assert_matches!(
                 (written, is_unknown),
                 (Written::Unknown(_), true) | (Written::NotApplied(_), false)
-            ));
+            );
         }
-        assert!(matches!(
+        assert_matches!(
             (region.invalidate("k").await, is_unknown),
             (Invalidated::Unknown(_), true) | (Invalidated::NotApplied(_), false)
-        ));
+        );
     }
 }
 
@@ -89,7 +89,7 @@ async fn an_insert_tells_its_own_first_copy_from_an_equal_write() {
     let region = Region::on("rates", provider.clone(), FakeClock::new());
     provider.next(2, Trouble::SendTwice);
     assert!(region.put("k", &7, IF_ABSENT).await.is_applied());
-    assert!(matches!(region.put("k", &7, IF_ABSENT).await, Written::Exists));
+    assert_matches!(region.put("k", &7, IF_ABSENT).await, Written::Exists);
 }
 
 #[tokio::test]
@@ -97,11 +97,11 @@ async fn a_bad_write_is_refused_before_the_provider_sees_it() {
     let (region, provider) = rig();
     for ttl in [Duration::ZERO, Duration::MAX] {
         let written = region.put("k", &7, Put::upsert(ttl)).await;
-        assert!(matches!(written, Written::NotApplied(CacheError::InvalidTtl(_))));
+        assert_matches!(written, Written::NotApplied(CacheError::InvalidTtl(_)));
     }
     let region = region.with_settings(Settings::builder().max_result_bytes(3).build().unwrap());
     let written = region.put("k", &7, UPSERT.revision("abc")).await;
-    assert!(matches!(written, Written::NotApplied(CacheError::TooLarge { size: 6, limit: 3 })));
+    assert_matches!(written, Written::NotApplied(CacheError::TooLarge { size: 6, limit: 3 }));
     assert_eq!(provider.ids(), []);
 }
 
@@ -167,11 +167,11 @@ async fn a_full_memory_cache_evicts_and_keeps_to_its_limit() {
     for page in 0..1000 {
         let key = page.to_string();
         assert!(region.put(&key, &"x".repeat(66), IF_ABSENT).await.is_applied());
-        assert!(matches!(region.get(&key).await, Lookup::Hit(_)));
+        assert_matches!(region.get(&key).await, Lookup::Hit(_));
     }
     assert_eq!(provider.len(), 100, "each entry has 100 bytes");
 
     let written = region.put("huge", &"x".repeat(10_000), UPSERT).await;
-    assert!(matches!(written, Written::NotApplied(_)));
+    assert_matches!(written, Written::NotApplied(_));
     assert_eq!(provider.len(), 100, "an entry that can never fit evicts nothing");
 }

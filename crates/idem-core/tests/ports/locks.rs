@@ -1,6 +1,6 @@
 //! A lock's life: the wait, renewals, loss and release.
 
-use std::{future::pending, time::Duration};
+use std::{assert_matches, future::pending, time::Duration};
 
 use futures_util::future::try_join_all;
 use idem_core::{
@@ -164,7 +164,7 @@ async fn waiters_past_the_limit_are_refused_at_once() {
     let (first, second) = tokio::join!(biased; hold(), hold());
 
     assert!(first.is_ok());
-    assert!(matches!(second, Err(Error::LockUnavailable { attempts: 1, .. })));
+    assert_matches!(second, Err(Error::LockUnavailable { attempts: 1, .. }));
 }
 
 #[tokio::test(start_paused = true)]

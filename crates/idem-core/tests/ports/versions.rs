@@ -1,6 +1,7 @@
 //! Key versions.
 
 use std::{
+    assert_matches,
     num::NonZeroU16,
     time::{Duration, UNIX_EPOCH},
 };
@@ -88,8 +89,8 @@ async fn a_history_is_apart_from_other_identities_and_from_the_guards_record() {
     assert_eq!(list(&order).await, []);
     assert_eq!(quote.versions().key("other", "key").unwrap().latest().await.unwrap(), None);
     assert!(!quote.call("acct", "key", &1).run(async |_| Ok(())).await.unwrap().is_replay());
-    assert!(matches!(order.key("", "key"), Err(Error::ScopeMissing)));
-    assert!(matches!(order.key("acct", ""), Err(Error::KeyInvalid(_))));
+    assert_matches!(order.key("", "key"), Err(Error::ScopeMissing));
+    assert_matches!(order.key("acct", ""), Err(Error::KeyInvalid(_)));
 }
 
 #[tokio::test(start_paused = true)]
@@ -176,7 +177,7 @@ async fn a_write_whose_reply_is_lost_counts_once_even_if_it_is_pruned_meanwhile(
 #[tokio::test]
 async fn a_write_whose_fate_cannot_be_told_says_so_and_is_not_made_again() {
     let (result, listed) = lose_a_reply(32).await;
-    assert!(matches!(result, Err(Error::Store(error)) if error.may_have_applied()));
+    assert_matches!(result, Err(Error::Store(error)) if error.may_have_applied());
     assert_eq!(listed, [(34, 131)]);
 }
 
@@ -188,7 +189,7 @@ async fn an_outage_after_a_lost_reply_still_says_that_the_write_may_have_applied
     store.inject(Method::Replace, Fault::LoseReply, 1);
     store.inject_until_healed(Method::Replace, Fault::Fail(StoreErrorKind::Unavailable));
 
-    assert!(matches!(record(&versions, 1).await, Err(Error::Store(e)) if e.may_have_applied()));
+    assert_matches!(record(&versions, 1).await, Err(Error::Store(e)) if e.may_have_applied());
     store.heal();
     assert_eq!(record(&versions, 1).await.unwrap(), (2, Change::Unchanged));
 }

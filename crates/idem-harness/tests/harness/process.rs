@@ -1,5 +1,5 @@
-use std::fs;
 use std::process::Command;
+use std::{assert_matches, fs};
 
 use idem_harness::{Process, Ready, wait_for};
 
@@ -46,9 +46,9 @@ fn terminating_lets_the_process_end_in_its_own_way() {
 #[test]
 fn dropping_kills_descendants() {
     let (parent, child) = parent_and_child();
-    assert!(matches!(state(&child), Some('R' | 'S' | 'D')));
+    assert_matches!(state(&child), Some('R' | 'S' | 'D'));
     drop(parent);
-    assert!(matches!(state(&child), None | Some('Z' | 'X')));
+    assert_matches!(state(&child), None | Some('Z' | 'X'));
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! The layer in transaction mode, in process, on a SQLite file.
 
-use std::{convert::Infallible, time::Duration};
+use std::time::Duration;
 
 use axum::{
     Router,
@@ -28,7 +28,7 @@ async fn handler(Path(end): Path<String>, mut tx: Tx<SqliteStore>) -> Response {
     let chunks = |count, size| {
         stream::repeat(Bytes::from(vec![b'x'; size])).take(count).then(async |chunk| {
             sleep(Duration::from_millis(20)).await;
-            Ok::<_, Infallible>(chunk)
+            Ok::<_, !>(chunk)
         })
     };
     match &*end {

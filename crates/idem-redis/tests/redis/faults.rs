@@ -1,5 +1,7 @@
 //! One server, and what can go wrong with it.
 
+use std::assert_matches;
+
 use idem_core::{
     Error, Guard, Operation,
     store::{
@@ -60,11 +62,11 @@ async fn a_claim_that_landed_unheard_is_in_doubt_and_is_withdrawn() {
     service.proxy.drop_reply_to("\r\nNX\r\n");
     let error = service.ledger.call(&service.charge, "key").await.unwrap_err();
     // The repeat could not connect, but that says nothing of the first copy.
-    assert!(matches!(&error, Error::Store(error) if error.may_have_applied()), "{error:?}");
+    assert_matches!(&error, Error::Store(error) if error.may_have_applied());
     assert_eq!(service.ledger.receipts("key"), []);
 
     let error = service.ledger.call(&service.charge, "unsent").await.unwrap_err();
-    assert!(matches!(&error, Error::Store(error) if error.kind() == Unavailable), "{error:?}");
+    assert_matches!(&error, Error::Store(error) if error.kind() == Unavailable);
     service.proxy.accept().unwrap();
     service.assert_ran_once("key").await;
 }
@@ -78,7 +80,7 @@ async fn a_claim_that_finds_its_first_copy_and_is_then_refused_is_withdrawn() {
     scripts("-evalsha");
     service.proxy.drop_reply_to("\r\nNX\r\n");
     let error = service.ledger.call(&service.charge, "key").await.unwrap_err();
-    assert!(matches!(&error, Error::Store(error) if error.may_have_applied()), "{error:?}");
+    assert_matches!(&error, Error::Store(error) if error.may_have_applied());
     assert_eq!(service.ledger.receipts("key"), []);
 
     scripts("+evalsha");
@@ -114,7 +116,7 @@ async fn a_full_server_refuses_new_keys_and_still_replays_and_records() {
     assert!(service.charge.guard().unresolved().next().await.is_none());
 
     let error = service.ledger.call(&service.charge, "new").await.unwrap_err();
-    assert!(matches!(&error, Error::Store(error) if error.kind() == Full), "{error:?}");
+    assert_matches!(&error, Error::Store(error) if error.kind() == Full);
     assert_eq!(service.ledger.receipts("new"), []);
     limit("0");
     service.assert_ran_once("new").await;

@@ -1,5 +1,7 @@
 //! A primary with a replica.
 
+use std::assert_matches;
+
 use idem_core::store::{
     Inserted, Lifetime, Replaced, Revision, Store, StoreErrorKind::Unavailable,
 };
@@ -70,7 +72,7 @@ async fn nothing_that_the_replica_lacks_is_released() {
 
     replica.process().resume().unwrap();
     let repeat = eventually(async || careful[1].replace(&id, Revision(1), result).await).await;
-    assert!(matches!(repeat, Replaced::Changed(found) if found.revision == result.revision));
+    assert_matches!(repeat, Replaced::Changed(found) if found.revision == result.revision);
 }
 
 #[tokio::test(flavor = "multi_thread")]

@@ -1,6 +1,6 @@
 //! Restarts, broken connections and lost replies.
 
-use std::time::Duration;
+use std::{assert_matches, time::Duration};
 
 use futures_util::future::join_all;
 use idem_core::{
@@ -85,8 +85,8 @@ async fn a_stalled_database_gives_errors_and_then_heals<DB: Db>(db: Fixture<DB>)
     };
 
     proxy.stall();
-    assert!(matches!(leased(&brief.1, 1).await, Err(Error::Store(_))));
-    assert!(matches!(place(&db, &brief, "a", 5).await, Err(Error::Store(_))));
+    assert_matches!(leased(&brief.1, 1).await, Err(Error::Store(_)));
+    assert_matches!(place(&db, &brief, "a", 5).await, Err(Error::Store(_)));
     proxy.resume();
     assert_eq!(leased(&shop.1, 2).await.unwrap().value, 2);
     assert!(!place(&db, &shop, "a", 6).await.unwrap().is_replay());
@@ -113,7 +113,7 @@ async fn a_commit_that_cannot_be_settled_is_left_to_a_retry<DB: Db>(db: Fixture<
     let claim = hold(&db, &brief, "a").await;
     proxy.drop_reply_to("COMMIT");
     proxy.refuse();
-    assert!(matches!(claim.finish(five()).await, Err(Error::InProgress { .. })));
+    assert_matches!(claim.finish(five()).await, Err(Error::InProgress { .. }));
     assert_eq!(proxy.dropped_replies(), 1);
     proxy.accept().unwrap();
     assert!(place(&db, &shop, "a", 5).await.unwrap().is_replay());
@@ -124,7 +124,7 @@ async fn a_connection_killed_during_the_work_rolls_back<DB: Db>(db: Fixture<DB>)
     let (proxy, shop) = behind_proxy(&db).await;
     let claim = hold(&db, &shop, "a").await;
     proxy.cut();
-    assert!(matches!(claim.finish(five()).await, Err(Error::NotExecuted { .. })));
+    assert_matches!(claim.finish(five()).await, Err(Error::NotExecuted { .. }));
     eventually(async || place(&db, &shop, "a", 6).await.is_ok()).await;
     assert_eq!(db.orders().await, [6]);
 }
@@ -167,8 +167,8 @@ async fn outlives_a_crash<DB: Db>(db: &Fixture<DB>, server: &mut Process) {
 
     server.kill().unwrap();
     let refused = charge("new").run(async |_| -> Result<i32, _> { panic!("nothing should run") });
-    assert!(matches!(refused.await, Err(Error::Store(_))));
-    assert!(matches!(open.finish(five()).await, Err(Error::NotExecuted { .. })));
+    assert_matches!(refused.await, Err(Error::Store(_)));
+    assert_matches!(open.finish(five()).await, Err(Error::NotExecuted { .. }));
     server.restart().unwrap();
 
     let healed = async || charge("new").run(async |_| Ok(2)).await.is_ok_and(|new| new.value == 2);
@@ -208,6 +208,6 @@ async fn a_record_over_the_packet_limit_is_too_large_and_fails_no_neighbour() {
     assert_eq!((before.unwrap(), after.unwrap()), (Inserted::Applied, Inserted::Applied));
 
     hold(&db, &shop, "a").await.finish(Ending::Succeeded(Payload::raw(huge))).await.unwrap();
-    assert!(matches!(place(&db, &shop, "a", 5).await, Err(Error::ResultNotKept { .. })));
+    assert_matches!(place(&db, &shop, "a", 5).await, Err(Error::ResultNotKept { .. }));
     assert_eq!(db.orders().await, [5]);
 }

@@ -1,6 +1,6 @@
 //! Work that mishandles its transaction, and other users of the pool that leave one open.
 
-use std::time::Duration;
+use std::{assert_matches, time::Duration};
 
 use futures_util::{FutureExt, future::join_all};
 use idem_core::{
@@ -72,7 +72,7 @@ async fn no_write_commits_after_the_transaction_has_ended<DB: Db>(db: Fixture<DB
         let finished = claim.finish(ending.clone()).await;
         assert_eq!(db.orders().await, vec![6; case], "{by_sqlx} {ending:?}");
         assert_eq!(finished.is_ok(), ending == Ending::NotExecuted);
-        assert!(matches!(finished, Ok(()) | Err(Error::NotExecuted { .. })), "{finished:?}");
+        assert_matches!(finished, Ok(()) | Err(Error::NotExecuted { .. }));
         assert!(!place(&db, &patient, &key, 6).await.unwrap().is_replay());
     }
 }
@@ -96,7 +96,7 @@ async fn work_that_retries_after_a_deadlock_writes_once<DB: Db>(db: Fixture<DB>)
     });
     let finished = join_all(rivals).await;
     let errors: Vec<_> = finished.into_iter().filter_map(Result::err).collect();
-    assert!(matches!(errors[..], [Error::NotExecuted { .. }]), "{errors:?}");
+    assert_matches!(errors[..], [Error::NotExecuted { .. }]);
     assert_eq!(db.orders().await, [5]);
 }
 
@@ -108,12 +108,12 @@ async fn work_that_commits_by_itself_does_not_run_again<DB: Db>(db: Fixture<DB>)
         DB::run(&mut claim, "COMMIT").await.unwrap();
         if let Some(ending) = ending {
             let error = claim.finish(ending).await.unwrap_err();
-            assert!(matches!(error, Error::OutcomeUnknown { .. }), "{error:?}");
+            assert_matches!(error, Error::OutcomeUnknown { .. });
             assert!(report(&error).contains("committed its transaction"));
         } else {
             drop(claim);
         }
-        assert!(matches!(place(&db, &shop, &key, 5).await, Err(Error::InProgress { .. })));
+        assert_matches!(place(&db, &shop, &key, 5).await, Err(Error::InProgress { .. }));
     }
     assert_eq!(db.orders().await, [5; 4]);
 }
@@ -124,7 +124,7 @@ async fn work_on_sqlite_cannot_commit_by_itself() {
     let shop = db.shop().await;
     let mut claim = hold(&db, &shop, "a").await;
     Sqlite::run(&mut claim, "COMMIT").await.unwrap_err();
-    assert!(matches!(claim.finish(five()).await, Err(Error::NotExecuted { .. })));
+    assert_matches!(claim.finish(five()).await, Err(Error::NotExecuted { .. }));
     place(&db, &shop, "a", 6).await.unwrap();
     assert_eq!(db.orders().await, [6]);
 }
@@ -136,7 +136,7 @@ async fn work_that_ignores_an_error_on_postgres_is_no_success() {
     let shop = db.shop().await;
     let mut claim = hold(&db, &shop, "a").await;
     Postgres::run(&mut claim, &db.order(-1)).await.unwrap_err();
-    assert!(matches!(claim.finish(five()).await, Err(Error::NotExecuted { .. })));
+    assert_matches!(claim.finish(five()).await, Err(Error::NotExecuted { .. }));
     place(&db, &shop, "a", 6).await.unwrap();
     assert_eq!(db.orders().await, [6]);
 }

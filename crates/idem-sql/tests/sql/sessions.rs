@@ -1,5 +1,7 @@
 //! What a transaction leaves in its session, where the pool's next user or a pooler would find it.
 
+use std::assert_matches;
+
 use idem_core::{Error, store::StoreErrorKind};
 use sqlx::{Postgres, pool::PoolOptions};
 
@@ -41,7 +43,7 @@ async fn a_commit_that_fails_ends_its_session() {
     let cursor = "DECLARE late CURSOR WITH HOLD FOR SELECT 1 / (0 * random())";
     Postgres::run(&mut claim, cursor).await.unwrap();
     let error = claim.finish(five()).await.unwrap_err();
-    assert!(matches!(error, Error::NotExecuted { .. }), "{error:?}");
+    assert_matches!(error, Error::NotExecuted { .. });
     assert!(report(&error).contains("severity: Fatal"), "{}", report(&error));
     assert_eq!(db.orders().await, [0; 0]);
 }

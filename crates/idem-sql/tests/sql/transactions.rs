@@ -1,6 +1,7 @@
 //! The claim, the work's writes and the result commit together.
 
 use std::{
+    assert_matches,
     future::pending,
     panic::AssertUnwindSafe,
     sync::{Arc, Mutex},
@@ -92,7 +93,7 @@ async fn work_commits_once_and_then_replays<DB: Db>(db: Fixture<DB>) {
     assert!(first.is_recorded() && !first.is_replay());
     let retry = place(&db, &other_node(&db).await, "a", 5).await.unwrap();
     assert!(retry.is_replay() && retry.value == 5);
-    assert!(matches!(place(&db, &shop, "a", 6).await, Err(Error::Mismatch { .. })));
+    assert_matches!(place(&db, &shop, "a", 6).await, Err(Error::Mismatch { .. }));
     assert_eq!(db.orders().await, [5]);
     assert_eq!(shop.1.guard().in_flight(), 0);
 }
@@ -103,7 +104,7 @@ async fn an_error_rolls_back_and_a_retry_runs<DB: Db>(db: Fixture<DB>) {
         DB::run(tx, &db.order(7)).await?;
         Ok(DB::run(tx, &db.order(-1)).await?)
     });
-    assert!(matches!(failed.await, Err(Error::NotExecuted { .. })));
+    assert_matches!(failed.await, Err(Error::NotExecuted { .. }));
     // Nothing binds the key, so even another request runs.
     assert!(!place(&db, &other_node(&db).await, "a", 5).await.unwrap().is_replay());
     assert_eq!(db.orders().await, [5]);
@@ -153,7 +154,7 @@ async fn a_duplicate_is_in_progress_or_waits_for_the_result<DB: Db>(db: Fixture<
     // The first call of a guard writes, which on SQLite would wait for the transaction.
     place(&db, &there, "warm", 1).await.unwrap();
     let claim = hold(&db, &shop, "a").await;
-    assert!(matches!(place(&db, &shop, "a", 5).await, Err(Error::InProgress { .. })));
+    assert_matches!(place(&db, &shop, "a", 5).await, Err(Error::InProgress { .. }));
 
     let finish = async {
         tokio::time::sleep(Duration::from_millis(100)).await;
@@ -224,7 +225,7 @@ async fn both_modes_share_their_records<DB: Db>(db: Fixture<DB>) {
     assert!(place(&db, &shop, "done", 5).await.unwrap().is_replay());
 
     call("lost").run(async |_| Err::<i64, _>("timed out".into())).await.unwrap_err();
-    assert!(matches!(place(&db, &shop, "lost", 5).await, Err(Error::OutcomeUnknown { .. })));
+    assert_matches!(place(&db, &shop, "lost", 5).await, Err(Error::OutcomeUnknown { .. }));
 
     call("freed").run(async |_| Err::<i64, _>(Failure::not_executed("busy"))).await.unwrap_err();
     let claim = hold(&db, &shop, "freed").await;
@@ -276,7 +277,7 @@ async fn the_secret_the_replay_hook_and_the_observers_apply<DB: Db>(db: Fixture<
     place(&db, &shop, "a", -1).await.unwrap_err();
     place(&db, &shop, "a", 5).await.unwrap();
     let denied = shop.1.call("alice", "a", &5_i64).authorize_replay(async |_| false);
-    assert!(matches!(denied.claim_in(&store).await, Err(Error::ReplayDenied { .. })));
+    assert_matches!(denied.claim_in(&store).await, Err(Error::ReplayDenied { .. }));
     let calls = vec![CallOutcome::Miss, CallOutcome::Miss, CallOutcome::Error];
     assert_eq!(
         *seen.lock().unwrap(),
@@ -285,7 +286,7 @@ async fn the_secret_the_replay_hook_and_the_observers_apply<DB: Db>(db: Fixture<
 
     let keyed = Guard::builder(store.clone()).secret(Secret::new([7; 32]).unwrap()).build();
     let keyed = place(&db, &(store.clone(), keyed.operation("order")), "a", 5).await;
-    assert!(matches!(keyed, Err(Error::SecretMismatch { .. })));
+    assert_matches!(keyed, Err(Error::SecretMismatch { .. }));
     let stranger = Guard::new(MemoryStore::builder().namespace("other".parse().unwrap()).build());
     let stranger = place(&db, &(store, stranger.operation("order")), "a", 5).await;
     assert!(report(&stranger.unwrap_err()).contains("use one store"));
@@ -299,7 +300,7 @@ async fn a_duplicate_on_another_node_is_in_progress_whatever_its_request<DB: Db>
         let (key, other) = (format!("{level:?}"), (store.with_isolation(level), operation.clone()));
         let claim = hold(&db, &(shop.0.with_isolation(level), shop.1.clone()), &key).await;
         for cents in [5, 6] {
-            assert!(matches!(place(&db, &other, &key, cents).await, Err(Error::InProgress { .. })));
+            assert_matches!(place(&db, &other, &key, cents).await, Err(Error::InProgress { .. }));
         }
         claim.finish(five()).await.unwrap();
         assert!(place(&db, &other, &key, 5).await.unwrap().is_replay());
@@ -333,7 +334,7 @@ async fn an_open_transaction_stalls_no_other_key<DB: Db>(db: Fixture<DB>) {
         over_nothing.finish(Ending::NotExecuted).await.unwrap();
     };
     let (rivals, ()) = tokio::join!(join_all(rivals), neighbours);
-    assert!(matches!(rivals[..], [Inserted::Exists(_), Inserted::Applied]), "{rivals:?}");
+    assert_matches!(rivals[..], [Inserted::Exists(_), Inserted::Applied]);
 }
 
 async fn transactions_leave_a_connection_to_the_batches<DB: Db>(db: Fixture<DB>) {
@@ -364,7 +365,7 @@ async fn a_serialization_failure_is_not_executed_and_a_retry_runs() {
     }
     let [first, second] = claims;
     first.finish(five()).await.unwrap();
-    assert!(matches!(second.finish(five()).await, Err(Error::NotExecuted { .. })));
+    assert_matches!(second.finish(five()).await, Err(Error::NotExecuted { .. }));
     assert!(!place(&db, &patient(&shop), "b", 6).await.unwrap().is_replay());
     assert_eq!(db.orders().await, [5, 6]);
 }

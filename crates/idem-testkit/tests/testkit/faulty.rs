@@ -1,4 +1,4 @@
-use std::num::NonZeroUsize;
+use std::{assert_matches, num::NonZeroUsize};
 
 use futures_util::FutureExt;
 use idem_core::{
@@ -81,9 +81,9 @@ async fn a_call_applied_twice_finds_its_first_copy() {
     let store = FaultyStore::new(MemoryStore::new());
     store.outage(Fault::ApplyTwice);
     let inserted = store.insert(&ID, entry(1)).await.unwrap();
-    assert!(matches!(inserted, Inserted::Exists(found) if found.revision == Revision(1)));
+    assert_matches!(inserted, Inserted::Exists(found) if found.revision == Revision(1));
     let replaced = store.replace(&ID, Revision(1), entry(2)).await.unwrap();
-    assert!(matches!(replaced, Replaced::Changed(found) if found.revision == Revision(2)));
+    assert_matches!(replaced, Replaced::Changed(found) if found.revision == Revision(2));
     assert_eq!(store.delete(&ID, Revision(2)).await.unwrap(), Replaced::Absent);
     assert_eq!(store.total_calls(), 3);
 }

@@ -1,6 +1,6 @@
 //! The parts of a multipart body, whatever its boundary.
 
-use std::{convert::Infallible, future::ready};
+use std::future::ready;
 
 use bytes::Bytes;
 use futures_util::{FutureExt, stream::once};
@@ -10,7 +10,7 @@ use multer::{Field, Multipart};
 
 /// Each part's name and digest, or `None` if the body is not well formed.
 pub(super) fn parts(body: &Bytes, boundary: &str) -> Option<Vec<(String, [u8; 32])>> {
-    let mut multipart = Multipart::new(once(ready(Ok::<_, Infallible>(body.clone()))), boundary);
+    let mut multipart = Multipart::new(once(ready(Ok::<_, !>(body.clone()))), boundary);
     let read = async {
         let mut parts = Vec::new();
         while let Some(field) = multipart.next_field().await.ok()? {

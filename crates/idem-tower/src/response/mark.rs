@@ -24,7 +24,7 @@ impl From<Mark> for Ending {
 
 #[cfg(feature = "axum")]
 impl axum::response::IntoResponseParts for Mark {
-    type Error = std::convert::Infallible;
+    type Error = !;
 
     fn into_response_parts(
         self,

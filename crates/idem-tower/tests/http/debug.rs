@@ -1,7 +1,5 @@
 //! What `Debug` puts into a log.
 
-use std::convert::Infallible;
-
 use bytes::Bytes;
 use http::{Request, Response, header::AUTHORIZATION};
 use http_body_util::Full;
@@ -16,9 +14,8 @@ async fn it_names_each_type_and_shows_no_key_scope_or_body() {
     let scope = scope::from_fn(|_| Some(PRIVATE.to_owned()));
     let mut shown = vec![format!("{scope:?}")];
     let layer = IdempotencyLayer::new(&Guard::new(MemoryStore::new()), scope);
-    let mut service = layer.layer(service_fn(async |request| {
-        Ok::<_, Infallible>(Response::new(Request::into_body(request)))
-    }));
+    let mut service = layer
+        .layer(service_fn(async |request| Ok::<_, !>(Response::new(Request::into_body(request)))));
     let request = Request::post("/").header(IDEMPOTENCY_KEY, PRIVATE);
     let future = service.call(request.body(Full::new(Bytes::from(PRIVATE))).unwrap());
     shown.push(format!("{layer:?} {service:?} {future:?}"));

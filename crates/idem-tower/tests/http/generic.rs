@@ -1,6 +1,7 @@
 //! The layer for services that are not HTTP.
 
 use std::{
+    assert_matches,
     sync::{
         Arc,
         atomic::{AtomicU64, Ordering::Relaxed},
@@ -77,7 +78,7 @@ async fn the_inner_service_finishes_and_is_recorded_after_its_caller_leaves() {
     timeout(SECOND / 2, rig.send(Some("key"), None)).await.unwrap_err();
     sleep(SECOND).await;
 
-    assert!(matches!(rig.send(Some("key"), None).await, Ok(Handled::Hit(hit)) if hit.value == 1));
+    assert_matches!(rig.send(Some("key"), None).await, Ok(Handled::Hit(hit)) if hit.value == 1);
     assert_eq!(rig.runs.load(Relaxed), 1);
 }
 
@@ -90,7 +91,7 @@ async fn an_inner_error_is_unknown_unless_it_is_picked_as_not_executed() {
     }
     let error = rig.send(Some("b"), Some("busy")).await.unwrap_err();
     assert_eq!(code(&error), Some(ErrorCode::NotExecuted));
-    assert!(matches!(rig.send(Some("b"), None).await, Ok(Handled::Miss(miss)) if miss.value == 2));
+    assert_matches!(rig.send(Some("b"), None).await, Ok(Handled::Miss(miss)) if miss.value == 2);
 }
 
 #[tokio::test(start_paused = true)]

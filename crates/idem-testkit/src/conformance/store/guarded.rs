@@ -1,6 +1,7 @@
 //! The promise itself, with real guards on the store.
 
 use std::{
+    assert_matches,
     collections::BTreeSet,
     sync::{
         Arc,
@@ -69,7 +70,7 @@ pub async fn a_lapsed_lease_is_unknown_and_listed(backend: &Backend) {
     outlive(BRIEF).await;
     store.purge(100).await;
     let answer = retry().await;
-    assert!(matches!(answer, Err(Error::OutcomeUnknown { .. })), "a retry got {answer:?}");
+    assert_matches!(answer, Err(Error::OutcomeUnknown { .. }), "a retry got {answer:?}");
 
     let listed = other.guard().unresolved().next().await;
     let listed = listed.expect("the record should be listed").expect("the listing failed");

@@ -1,6 +1,6 @@
 //! Key versions, with real guards on the store.
 
-use std::{collections::BTreeMap, num::NonZeroU16};
+use std::{assert_matches, collections::BTreeMap, num::NonZeroU16};
 
 use idem_core::{
     Error, Fingerprint, Guard, Settings,
@@ -40,7 +40,7 @@ pub async fn a_history_follows_its_strategy(backend: &Backend) {
 
     record(cart(&rejects, 0), 10).await.expect("the first version should be recorded");
     let other = record(cart(&rejects, 0), 20).await;
-    assert!(matches!(other, Err(Error::VersionConflict { latest: 1, .. })), "it got {other:?}");
+    assert_matches!(other, Err(Error::VersionConflict { latest: 1, .. }), "it got {other:?}");
     for (versions, request, expected) in [
         (&appends, 20, [(1, 10), (2, 20)]),
         (&overwrites, 30, [(1, 10), (3, 30)]),

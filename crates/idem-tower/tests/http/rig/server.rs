@@ -1,7 +1,6 @@
 //! The ways to reach a guarded handler. A server ends with its test's runtime.
 
 use std::{
-    convert::Infallible,
     net::{Ipv4Addr, SocketAddr},
     sync::{
         Arc,
@@ -75,7 +74,7 @@ pub(super) fn start(
         .layer(layer)
         .service_fn(move |request: Request<idem_tower::Body<Incoming>>| {
             let response = handler(request.map(Body::new));
-            async { Ok::<_, Infallible>(response.await) }
+            async { Ok::<_, !>(response.await) }
         });
     let (listener, addr) = listen();
     tokio::spawn(async move {

@@ -6,6 +6,8 @@ use std::{
     time::Duration,
 };
 
+use unicode_properties::{GeneralCategoryGroup, UnicodeGeneralCategory};
+
 use crate::value::Value;
 
 /// `text` on one line, with what a terminal would act on written as an escape.
@@ -50,10 +52,10 @@ pub(crate) fn json(value: &Value) -> String {
     shown
 }
 
-/// Whether `c` only prints. The standard library knows, and tells through `escape_debug`; the
-/// space keeps it from escaping an accent that has nothing to sit on.
+/// Whether `c` only prints. `escape_debug` would also escape the marks that many scripts need.
 fn is_inert(c: char) -> bool {
-    matches!(c, ' '..='~') || format!(" {c}").escape_debug().count() == 2
+    use GeneralCategoryGroup::{Other, Separator};
+    c == ' ' || !matches!(c.general_category_group(), Other | Separator)
 }
 
 /// The two largest units, such as `3h 20m`.
